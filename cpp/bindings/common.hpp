@@ -1,0 +1,51 @@
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <span>
+#include <vector>
+
+#include "pacbayes/errors.hpp"
+#include "pacbayes/execution.hpp"
+#include "pacbayes/rows.hpp"
+
+namespace pacbayes::bindings {
+
+namespace py = pybind11;
+using namespace pybind11::literals;
+
+// A small argument, converted to contiguous doubles if need be. Data goes through view_rows.
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+// Views, without copying, a float32 or float64 array of one or two dimensions, or a tuple of such
+// arrays side by side (_arrays.Columns.blocks). `data` must outlive the view.
+Rows view_rows(py::handle data);
+
+py::array_t<double> to_array(std::span<const double> values);
+py::array_t<double> to_array(const Matrix& matrix);
+std::vector<double> to_vector(const Doubles& array);
+Matrix to_matrix(const Doubles& array);
+
+// Releases the GIL while it lives, and lets Ctrl-C through at each checkpoint().
+class WithoutGil {
+ public:
+  WithoutGil();
+
+ private:
+  py::gil_scoped_release released_;
+  InterruptScope interrupts_;
+};
+
+bool register_topic(const char* name, void (*bind)(py::module_&));
+
+}  // namespace pacbayes::bindings
+
+// Defines the submodule pacbayes._core.<name>. Use it inside namespace pacbayes::bindings.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
+#define PACBAYES_TOPIC(name, module)                                                    \
+  static void bind_##name(py::module_& module);                                         \
+  [[maybe_unused]] static const bool name##_topic = register_topic(#name, bind_##name); \
+  void bind_##name(py::module_& module)
+// NOLINTEND(bugprone-macro-parentheses)

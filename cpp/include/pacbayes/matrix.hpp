@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace pacbayes {
+
+using Index = std::int64_t;
+
+// An owned, dense, row-major matrix that starts as zeros.
+class Matrix {
+ public:
+  Matrix() = default;
+  Matrix(Index rows, Index columns)
+      : rows_(rows), columns_(columns), values_(static_cast<std::size_t>(rows * columns)) {}
+
+  Index rows() const { return rows_; }
+  Index columns() const { return columns_; }
+  double* data() { return values_.data(); }
+  const double* data() const { return values_.data(); }
+  double* row(Index i) { return data() + i * columns_; }
+  const double* row(Index i) const { return data() + i * columns_; }
+  double& operator()(Index i, Index j) { return row(i)[j]; }
+  double operator()(Index i, Index j) const { return row(i)[j]; }
+
+ private:
+  Index rows_ = 0;
+  Index columns_ = 0;
+  std::vector<double> values_;
+};
+
+// Vector operations on the fastest instruction set. All arrays have `size` elements.
+double dot(const double* x, const double* y, Index size);
+void add_multiple(double factor, const double* x, double* y, Index size);  // y += factor * x
+
+}  // namespace pacbayes

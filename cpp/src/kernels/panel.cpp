@@ -1,0 +1,188 @@
+#include "kernels/panel.hpp"
+
+#include "kernels/shuffles.hpp"
+
+namespace pacbayes::kernels {
+namespace {
+
+using SingleVector = float __attribute__((vector_size(sizeof(float) * lanes)));
+
+template <class Number>
+PACBAYES_INLINE double read_one(const std::byte* address) {
+  Number value;
+  __builtin_memcpy(&value, address, sizeof value);
+  return value;
+}
+
+template <class Number>
+PACBAYES_INLINE Vector read_vector(const std::byte* address) {
+  if constexpr (sizeof(Number) == sizeof(double)) return load(address);
+  SingleVector value;
+  __builtin_memcpy(&value, address, sizeof value);
+#if defined(__AVX512F__)
+  return _mm512_maskz_cvtps_pd(0xff, value);
+#elif defined(__AVX2__)
+  return _mm256_cvtps_pd(value);
+#else
+  return __builtin_convertvector(value, Vector);
+#endif
+}
+
+// The first `count` <= lanes numbers. It touches no memory past them.
+template <class Number, int count>
+PACBAYES_INLINE Vector read_first(const std::byte* address) {
+  if constexpr (count == lanes) return read_vector<Number>(address);
+#if defined(__AVX512F__)
+  constexpr __mmask8 mask = (1U << count) - 1;
+  if constexpr (sizeof(Number) == sizeof(double)) return _mm512_maskz_loadu_pd(mask, address);
+  return _mm512_maskz_cvtps_pd(0xff, _mm256_maskz_loadu_ps(mask, address));
+#else
+  Vector value{};
+  PACBAYES_UNROLL
+  for (int lane = 0; lane < count; ++lane) {
+    value[lane] = read_one<Number>(address + lane * sizeof(Number));
+  }
+  return value;
+#endif
+}
+
+PACBAYES_INLINE const std::byte* row_address(const PackTask& task, Index row) {
+  return task.source.data + (task.index ? task.index[row] : row) * task.source.row_stride;
+}
+
+PACBAYES_INLINE double shift_of(const PackTask& task, Index column) {
+  return task.shift ? task.shift[column] : 0.0;
+}
+
+template <class Number>
+void pack_one_by_one(const PackTask& task, Index first_row) {
+  for (Index i = first_row; i < task.count; ++i) {
+    const std::byte* row = row_address(task, i);
+    const double scale = task.row_scale ? task.row_scale[i] : 1.0;
+    for (Index j = 0; j < task.source.columns; ++j) {
+      const double value = read_one<Number>(row + j * task.source.column_stride);
+      task.out[j * task.stride + i] = (value - shift_of(task, j)) * scale;
+    }
+  }
+}
+
+template <class Number, bool scaled>
+void pack_columns(const PackTask& task, Index rows) {
+  const double* row_scale = task.row_scale;
+  for (Index j = 0; j < task.source.columns; ++j) {
+    const std::byte* in = task.source.data + j * task.source.column_stride;
+    double* out = task.out + j * task.stride;
+    const Vector shift = broadcast(shift_of(task, j));
+    for (Index i = 0; i < rows; i += lanes) {
+      const Vector value = read_vector<Number>(in + i * sizeof(Number)) - shift;
+      store(out + i, scaled ? value * load(row_scale + i) : value);
+    }
+  }
+}
+
+// Transposes a strip of `width` adjacent columns, `lanes` rows at a time.
+template <class Number, bool scaled, int width>
+void pack_strip(const PackTask& shared, Index rows, Index first) {
+  if constexpr (width > 1) {
+    if (shared.source.columns - first < width) {
+      return pack_strip<Number, scaled, width - 1>(shared, rows, first);
+    }
+  }
+  const PackTask task = shared;  // A copy, which the stores below cannot be taken to change.
+  Vector shifts[width];
+  for (int j = 0; j < width; ++j) shifts[j] = broadcast(shift_of(task, first + j));
+  double* out = task.out + first * task.stride;
+  for (Index i = 0; i < rows; i += lanes) {
+    Vector square[lanes];
+    PACBAYES_UNROLL
+    for (int k = 0; k < lanes; ++k) {
+      square[k] = read_first<Number, width>(row_address(task, i + k) + first * sizeof(Number));
+    }
+    transpose(square);
+    PACBAYES_UNROLL
+    for (int j = 0; j < width; ++j) {
+      const Vector value = square[j] - shifts[j];
+      store(out + j * task.stride + i, scaled ? value * load(task.row_scale + i) : value);
+    }
+  }
+}
+
+template <class Number, bool scaled>
+void pack_as(const PackTask& task) {
+  constexpr Index size = sizeof(Number);
+  Index rows = task.count / lanes * lanes;
+  if (task.source.row_stride == size && task.index == nullptr) {
+    pack_columns<Number, scaled>(task, rows);
+  } else if (task.source.column_stride == size) {
+    for (Index first = 0; first < task.source.columns; first += lanes) {
+      pack_strip<Number, scaled, lanes>(task, rows, first);
+    }
+  } else {
+    rows = 0;
+  }
+  pack_one_by_one<Number>(task, rows);
+}
+
+void pack(const PackTask& task) {
+  if (task.source.single_precision) {
+    task.row_scale ? pack_as<float, true>(task) : pack_as<float, false>(task);
+  } else {
+    task.row_scale ? pack_as<double, true>(task) : pack_as<double, false>(task);
+  }
+}
+
+template <int outputs, int vectors>
+PACBAYES_INLINE void multiply_tile(const MultiplyTask& task, Index output, Index row) {
+  Vector sums[outputs][vectors] = {};
+  const double* factors = task.factors + output * task.inputs;
+  for (Index j = 0; j < task.inputs; ++j) {
+    Vector in[vectors];
+    PACBAYES_UNROLL
+    for (int v = 0; v < vectors; ++v) in[v] = load(task.in + j * task.in_stride + row + v * lanes);
+    PACBAYES_UNROLL
+    for (int k = 0; k < outputs; ++k) {
+      const Vector factor = broadcast(factors[k * task.inputs + j]);
+      PACBAYES_UNROLL
+      for (int v = 0; v < vectors; ++v) sums[k][v] = multiply_add(factor, in[v], sums[k][v]);
+    }
+  }
+  PACBAYES_UNROLL
+  for (int k = 0; k < outputs; ++k) {
+    PACBAYES_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      store(task.out + (output + k) * task.out_stride + row + v * lanes, sums[k][v]);
+    }
+  }
+}
+
+template <int outputs>
+void multiply_outputs(const MultiplyTask& task, Index output) {
+  if constexpr (outputs > 1) {
+    if (task.outputs - output < outputs) return multiply_outputs<outputs - 1>(task, output);
+  }
+  constexpr int vectors = registers / 8;
+  Index row = 0;
+  for (; row + vectors * lanes <= task.padded_size; row += vectors * lanes) {
+    multiply_tile<outputs, vectors>(task, output, row);
+  }
+  for (; row < task.padded_size; row += lanes) multiply_tile<outputs, 1>(task, output, row);
+}
+
+void multiply(const MultiplyTask& task) {
+  constexpr int outputs = 6;
+  for (Index output = 0; output < task.outputs; output += outputs) {
+    multiply_outputs<outputs>(task, output);
+  }
+}
+
+void square(double* column, Index padded_size) {
+  for (Index i = 0; i < padded_size; i += lanes) {
+    store(column + i, load(column + i) * load(column + i));
+  }
+}
+
+}  // namespace
+
+PACBAYES_DEFINE_KERNELS(PanelKernels, panel){pack, multiply, square};
+
+}  // namespace pacbayes::kernels

@@ -1,0 +1,47 @@
+"""Bayesian regression with proven guarantees, from one pass over the rows."""
+
+from importlib import import_module as _import_module
+from typing import Any as _Any
+
+from pacbayes._errors import BoundaryWarning, NumericalError, PrecisionWarning
+
+__version__ = "0.1.0"
+
+# Each loads on first use, since scikit-learn and Matplotlib take a second to import.
+_HOMES = {
+    "AveragingRegressor": "_averaging",
+    "BayesianLogisticClassifier": "_logistic",
+    "BayesianRegressor": "_regressor",
+    "Certificate": "_certificate",
+    "CertifiedClassifier": "_certified_classifier",
+    "CertifiedRegressor": "_certified_regressor",
+    "MAPRegressor": "_point_estimates",
+    "RiskMonitor": "_monitor",
+    "Selection": "_selection",
+    "Statistics": "_statistics",
+    "bounds": "bounds",
+    "certify_ensemble": "_ensembles",
+    "certify_finite_class": "_ensembles",
+    "certify_margin": "_margin",
+    "lasso_path": "_point_estimates",
+    "load": "_models",
+    "plot": "plot",
+    "read_table": "_tables",
+    "save": "_models",
+    "select": "_selection",
+    "sweep": "_sweep",
+}
+
+__all__ = ["BoundaryWarning", "NumericalError", "PrecisionWarning", *_HOMES]
+
+
+def __getattr__(name: str) -> _Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pacbayes' has no attribute {name!r}")
+    module = _import_module(f"pacbayes.{_HOMES[name]}")
+    globals()[name] = module if _HOMES[name] == name else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

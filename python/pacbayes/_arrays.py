@@ -1,0 +1,172 @@
+"""Turns users' arrays and data frames into what the core can view without a copy."""
+
+import math
+import numbers
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray: TypeAlias = NDArray[np.float64]
+# What the core takes as rows: a float32 or float64 array, or several side by side.
+Blocks: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...]
+
+_VIEWABLE = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Columns(NamedTuple):
+    """A table of floats: one two-dimensional array, or the separate columns of a frame."""
+
+    blocks: Blocks
+    n_rows: int
+    n_columns: int
+    names: tuple[str, ...] | None = None
+
+    def rows(self, which: slice | NDArray[Any]) -> "Columns":
+        """The rows of a slice (a view), or of an index or mask (a copy)."""
+        if isinstance(self.blocks, tuple):
+            blocks = tuple(block[which] for block in self.blocks)
+            return self._replace(blocks=blocks, n_rows=len(blocks[0]))
+        block = self.blocks[which]
+        return self._replace(blocks=block, n_rows=len(block))
+
+    def to_numpy(self) -> NDArray[Any]:
+        """One two-dimensional array, which is a copy if the columns are separate."""
+        return np.column_stack(self.blocks) if isinstance(self.blocks, tuple) else self.blocks
+
+
+def as_floats(data: Any, name: str) -> NDArray[Any]:
+    """An array of float32 or float64 in any layout; only other types are copied."""
+    if type(data) is np.ndarray and data.dtype in _VIEWABLE:
+        return data
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is not None and sparse.issparse(data):
+        raise TypeError(f"{name} is sparse, which is not supported: pass {name}.toarray()")
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if array.dtype in _VIEWABLE:
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has type {array.dtype}")
+    if array.dtype.kind in "MmV":
+        raise ValueError(f"{name} must hold numbers; got {array.dtype}")
+    try:
+        return array.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise type(error)(f"{name} must hold numbers: {error}") from None
+
+
+def _frame_columns(data: Any, name: str) -> Columns | None:
+    if isinstance(data, np.ndarray) or not hasattr(data, "columns"):
+        return None
+    if hasattr(data, "iloc"):
+        # pandas allows repeated names and names that are not text, which narwhals refuses.
+        labels = list(data.columns)
+        values = [_pandas_values(series) for _, series in data.items()]
+    else:
+        import narwhals
+
+        frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(frame, narwhals.DataFrame):
+            return None
+        labels = frame.columns
+        values = [series.to_numpy() for series in frame.iter_columns()]
+    if not labels:
+        return Columns(np.empty((len(data), 0)), len(data), 0)
+    blocks = tuple(
+        as_floats(column, f"{name}, column {label!r},")
+        for label, column in zip(labels, values, strict=True)
+    )
+    named = all(isinstance(label, str) for label in labels)
+    return Columns(blocks, len(blocks[0]), len(blocks), tuple(map(str, labels)) if named else None)
+
+
+def _pandas_values(series: Any) -> Any:
+    if isinstance(series.dtype, np.dtype) or series.dtype.kind not in "biuf":
+        return series.to_numpy()
+    return series.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def as_columns(data: Any, name: str = "X") -> Columns:
+    """View a two-dimensional array or a frame. The core finds NaN as it reads, so this does not."""
+    if isinstance(data, Columns):
+        return data
+    if (columns := _frame_columns(data, name)) is not None:
+        return columns
+    array = as_floats(data, name)
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} must have two dimensions, rows by columns; got shape {array.shape}. "
+            "Reshape your data with reshape(-1, 1) for one column or reshape(1, -1) for one row"
+        )
+    return Columns(array, *array.shape)
+
+
+def as_targets(y: Any, n_rows: int) -> NDArray[Any]:
+    """Numeric targets, of one dimension or two."""
+    if y is None:
+        raise ValueError("fitting requires y to be passed, but the target y is None")
+    array = as_floats(y, "y")
+    if array.ndim not in (1, 2) or len(array) != n_rows or 0 in array.shape[1:]:
+        raise ValueError(
+            f"y must have shape ({n_rows},) or ({n_rows}, targets), as X has {n_rows} rows; "
+            f"got {array.shape}"
+        )
+    return array
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> NDArray[Any] | None:
+    """One weight a row, or None."""
+    if sample_weight is None:
+        return None
+    array = as_floats(sample_weight, "sample_weight")
+    if array.ndim == 0:
+        return np.broadcast_to(array, n_rows)
+    if array.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {array.shape}")
+    return array
+
+
+def require_same_names(expected: Sequence[str] | None, got: Sequence[str] | None) -> None:
+    """Columns are matched by position, so names, where both sides have them, must agree."""
+    if expected is None or got is None:
+        return
+    for position, (old, new) in enumerate(zip(expected, got, strict=False)):
+        if old != new:
+            raise ValueError(
+                f"column {position} is named {new!r} but was {old!r} before: "
+                "the columns must have the same names, in the same order"
+            )
+
+
+def thread_count(n_threads: Any) -> int:
+    """The core's spelling of `n_threads`, in which 0 is the default."""
+    if n_threads is None:
+        return 0
+    if isinstance(n_threads, bool) or not isinstance(n_threads, numbers.Integral) or n_threads < 1:
+        raise ValueError(f"n_threads must be None or a positive integer; got {n_threads!r}")
+    return min(int(n_threads), 4096)
+
+
+def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def optional_number(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise ValueError(f"{name} must be a number or None; got {value!r}")
+    return float(value)
+
+
+def json_number(value: float) -> float | None:
+    """JSON has no infinities."""
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import pytest
+
+from pacbayes import _core
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data beside the checkout."""
+    path = Path(__file__).resolve().parents[2] / "shared"
+    if not (path / "data").is_dir():
+        pytest.skip("the public data sets are not in ../shared")
+    return path
+
+
+@pytest.fixture(params=_core.instruction_sets())
+def instruction_set(request):
+    """Runs the test on each instruction set that this machine has."""
+    previous = _core.instruction_set()
+    _core.use_instruction_set(request.param)
+    yield request.param
+    _core.use_instruction_set(previous)
