@@ -1,0 +1,80 @@
+#include "pacbayes/splitting.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "pacbayes/errors.hpp"
+#include "pacbayes/execution.hpp"
+
+namespace pacbayes {
+namespace {
+
+constexpr Index cells = 1024;
+constexpr Index rows_between_checkpoints = 1 << 20;
+
+}  // namespace
+
+Split::Split(std::uint64_t seed, Index offset, std::vector<double> edges)
+    : seed_(seed), offset_(offset), edges_(std::move(edges)), edges_before_(cells) {
+  const auto is_key = [](double edge) { return edge >= 0 && edge <= 1; };
+  if (edges_.size() < 2 || !std::ranges::all_of(edges_, is_key) ||
+      !std::ranges::is_sorted(edges_)) {
+    throw InputError("a split needs at least two edges, in order, within [0, 1]");
+  }
+  auto edge = edges_.begin();
+  for (Index cell = 0; cell < cells; ++cell) {
+    while (edge != edges_.end() && *edge <= static_cast<double>(cell) / cells) ++edge;
+    edges_before_[cell] = edge - edges_.begin();
+  }
+}
+
+std::vector<std::vector<Index>> Split::deal(Index begin, Index end) const {
+  // A counting sort, since a branch on a random key would be mispredicted at every other row.
+  const Index edge_count = std::ssize(edges_);
+  std::vector<std::uint32_t> slots(end - begin);
+  std::vector<Index> sizes(edge_count + 1);
+  for (Index row = begin; row < end; ++row) {
+    const double key = row_key(seed_, offset_ + row);
+    Index slot = edges_before_[static_cast<Index>(key * cells)];
+    while (slot < edge_count && edges_[slot] <= key) ++slot;
+    slots[row - begin] = static_cast<std::uint32_t>(slot);
+    ++sizes[slot];
+  }
+  std::vector<std::vector<Index>> rows(edge_count + 1);
+  std::vector<Index*> next(edge_count + 1);
+  for (Index slot = 0; slot <= edge_count; ++slot) {
+    rows[slot].resize(sizes[slot]);
+    next[slot] = rows[slot].data();
+  }
+  for (Index row = begin; row < end; ++row) *next[slots[row - begin]]++ = row;
+  rows.pop_back();
+  rows.erase(rows.begin());
+  return rows;
+}
+
+std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, Index size) {
+  require(size > 0, "the sample's size", "positive", static_cast<double>(size));
+  std::vector<std::pair<double, Index>> kept;
+  const auto drop_the_excess = [&] {
+    if (std::ssize(kept) <= size) return;
+    std::ranges::nth_element(kept, kept.begin() + size - 1);
+    kept.resize(size);
+  };
+  double threshold = 1;
+  for (Index row = 0; row < count; ++row) {
+    if (row % rows_between_checkpoints == 0) checkpoint();
+    const double key = row_key(seed, offset + row);
+    if (key >= threshold) continue;
+    kept.emplace_back(key, row);
+    if (std::ssize(kept) / 2 < size) continue;
+    drop_the_excess();
+    threshold = kept.back().first;
+  }
+  drop_the_excess();
+  std::ranges::sort(kept);
+  std::vector<Index> rows(kept.size());
+  std::ranges::transform(kept, rows.begin(), &std::pair<double, Index>::second);
+  return rows;
+}
+
+}  // namespace pacbayes
