@@ -130,7 +130,7 @@ def catoni(
     beta: ArrayLike | None = None,
     loss_range: tuple[ArrayLike, ArrayLike] = (0.0, 1.0),
 ) -> Result:
-    """Bound a posterior's risk by ``(1 - exp(-beta risk - (kl - ln delta) / n)) / (1 - exp(-beta))``.
+    """Bound a posterior's risk by ``expm1(-beta risk - (kl - ln delta) / n) / expm1(-beta)``.
 
     Assumes i.i.d. rows, a loss that cannot leave `loss_range`, and a prior and `beta` fixed
     before the rows. The formula applies to the loss rescaled to [0, 1]; `risk` and the result are

@@ -9,7 +9,7 @@ from pacbayes.bounds._broadcast import Block, Result, as_numbers, broadcast, cho
 
 
 def binary_kl(q: ArrayLike, p: ArrayLike) -> Result:
-    """Return KL(Bernoulli(q) || Bernoulli(p)), to full precision even where q and p nearly agree."""
+    """Return KL(Bernoulli(q) || Bernoulli(p)), accurately even where q and p nearly agree."""
     return broadcast(core.binary_kl, q=q, p=p)
 
 

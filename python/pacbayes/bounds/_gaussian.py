@@ -60,8 +60,8 @@ def gaussian_psi(
     """Return the exact `psi` of `alquier` for the Gaussian linear model.
 
     Assumes i.i.d. rows with x ~ N(0, input_variance I) and y = w*.x + N(0, noise_variance), where
-    ``|w*| = coef_norm``, and the prior N(0, prior_variance I). The loss is the squared error, or the
-    Gaussian negative log likelihood with `likelihood_variance`. Whatever n is, psi is infinite
+    ``|w*| = coef_norm``, and the prior N(0, prior_variance I). The loss is the squared error, or
+    the Gaussian negative log likelihood with `likelihood_variance`. Whatever n is, psi is infinite
     once `lam` passes the reciprocal of the scale that `squared_loss_constants` returns.
     """
     return broadcast(
@@ -90,7 +90,7 @@ def gaussian_linear(
     max_norm: ArrayLike | None = None,
     true_coef: ArrayLike | None = None,
 ) -> Result:
-    """Bound the risk of the posterior N(mean, covariance) in the Gaussian linear model. It converges.
+    """Bound the risk of N(mean, covariance) in the Gaussian linear model. The bound converges.
 
     Assumes i.i.d. rows with x ~ N(0, input_variance I) and y = w*.x + N(0, noise_variance), and
     any prior fixed before them. The loss is the squared error, or the Gaussian negative log

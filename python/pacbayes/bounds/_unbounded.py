@@ -29,7 +29,9 @@ def sub_gamma(
     scale: ArrayLike = 0.0,
     lam: ArrayLike | Literal["grid"] | None = None,
 ) -> Result:
-    """Bound a posterior's risk by ``risk + (kl - ln delta) / lam + lam variance / (2 (n - scale lam))``.
+    """Bound a posterior's risk under a sub-Gaussian or sub-gamma loss.
+
+    The bound is ``risk + (kl - ln delta) / lam + lam variance / (2 (n - scale lam))``.
 
     Assumes i.i.d. rows, a prior and constants fixed before them, and that **for every predictor**
     that the prior supports and all 0 < t < 1 / scale::
