@@ -1,0 +1,32 @@
+"""What the plots share."""
+
+from matplotlib.axes import Axes
+
+from pacbayes._display import printable
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
+FIGURE_SIZE = (7.5, 4.8)
+
+
+def style(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The user's axes as they are, or styled ones in a new figure."""
+    if ax is not None:
+        return ax
+    # pyplot picks a backend and keeps figures alive, so it loads only for those who want that.
+    from matplotlib import pyplot
+
+    return style(pyplot.subplots(figsize=FIGURE_SIZE, layout="constrained")[1])
+
+
+def plain_text(value: object) -> str:
+    """A user's label as text: not typeset between dollar signs, nor hidden by a first underscore."""
+    text = printable(str(value)).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
