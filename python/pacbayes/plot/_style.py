@@ -27,6 +27,6 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def plain_text(value: object) -> str:
-    """A user's label as text: not typeset between dollar signs, nor hidden by a first underscore."""
+    """A user's label as text: not typeset between dollars, nor hidden by a first underscore."""
     text = printable(str(value)).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
