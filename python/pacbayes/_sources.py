@@ -1,14 +1,19 @@
 """One interface to rows, whether they are in memory, in files or on a cluster."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._arrays import Columns, as_columns, as_targets, as_weights
 from pacbayes._errors import locate
+
+if TYPE_CHECKING:
+    from pacbayes._statistics import Statistics
 
 Result = TypeVar("Result")
 
@@ -46,6 +51,13 @@ class RowSource(ABC):
             raise ValueError("there are no rows to read")
         return results[0]
 
+    def statistics(self, *, precision: str = "auto", n_threads: int | None = None) -> "Statistics":
+        """The statistics of all the rows."""
+        from pacbayes._statistics import statistics_of_batch
+
+        gather = partial(statistics_of_batch, precision=precision, n_threads=n_threads)
+        return self.reduce(gather, operator.add)
+
 
 class ArraySource(RowSource):
     """Rows in memory, or mapped into it: one batch."""
@@ -58,7 +70,7 @@ class ArraySource(RowSource):
 
 
 def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
+    return type(data) is not np.ndarray and hasattr(data, "__dask_graph__")
 
 
 def as_source(X: Any, y: Any, sample_weight: Any = None, *, labels: bool = False) -> RowSource:

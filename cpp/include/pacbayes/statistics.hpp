@@ -32,6 +32,9 @@ class Statistics {
   // on the number of threads. Throws InputError for a wrong shape and LocatedError for a bad value.
   void update(const Rows& x, const Rows& y, const Rows* weights = nullptr,
               Precision precision = Precision::automatic, const Execution& execution = {});
+  // The same, as a new value.
+  Statistics updated(const Rows& x, const Rows& y, const Rows* weights, Precision precision,
+                     const Execution& execution) const;
 
   // Adds the rows that `other` has seen. Throws InputError if the shapes differ.
   void merge(const Statistics& other);
@@ -47,6 +50,7 @@ class Statistics {
   Index rows() const { return rows_; }
   DoubleDouble weight() const { return weight_; }
   DoubleDouble mean(Index column) const { return means_[column]; }
+  double standard_deviation(Index column) const;
 
   // The weighted sum of column i times column j, about their means if `centred` and otherwise
   // about zero. A column's centred sum with itself is exactly 0 only if the column is constant.

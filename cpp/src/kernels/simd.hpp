@@ -50,6 +50,15 @@ PACBAYES_INLINE void store(double* address, Vector value) {
   __builtin_memcpy(address, &value, sizeof value);
 }
 
+// Keeps the compiler from loading the value afresh for each use, which would starve the
+// multipliers.
+PACBAYES_INLINE Vector in_register(Vector value) {
+#ifdef __x86_64__
+  __asm__("" : "+v"(value));
+#endif
+  return value;
+}
+
 // Subtracting zero changes no value, not even -0, so it compiles to a plain broadcast.
 PACBAYES_INLINE Vector broadcast(double value) { return value - Vector{}; }
 

@@ -1,0 +1,73 @@
+// Python sees Statistics as immutable, so that a model and a thread can each hold one safely.
+
+#include "pacbayes/statistics.hpp"
+
+#include <optional>
+#include <string>
+
+#include "common.hpp"
+
+namespace pacbayes::bindings {
+namespace {
+
+Precision precision_named(std::string_view name) {
+  if (name == "auto") return Precision::automatic;
+  if (name == "double") return Precision::fast;
+  if (name == "extended") return Precision::extended;
+  throw InputError("unknown precision '" + std::string(name) + "'");
+}
+
+Statistics updated(const Statistics& statistics, py::handle x, py::handle y, py::handle weights,
+                   std::string_view precision, int threads) {
+  const Rows features = view_rows(x), targets = view_rows(y);
+  const auto counts = weights.is_none() ? std::nullopt : std::optional(view_rows(weights));
+  const WithoutGil released;
+  return statistics.updated(features, targets, counts ? &*counts : nullptr,
+                            precision_named(precision), {threads});
+}
+
+Statistics from_values(Index features, Index targets, const Doubles& values) {
+  return Statistics::from_values(features, targets,
+                                 {values.data(), static_cast<std::size_t>(values.size())});
+}
+
+}  // namespace
+
+PACBAYES_TOPIC(statistics, module) {
+  module.attr("MAX_COLUMNS") = max_columns;
+  py::class_<Statistics>(module, "Sums")
+      .def(py::init<>())
+      .def(py::init(&from_values))
+      .def("updated", updated)
+      .def("merged",
+           [](const Statistics& first, const Statistics& second) {
+             const WithoutGil released;
+             Statistics sum = first;
+             sum.merge(second);
+             return sum;
+           })
+      .def("remap",
+           [](const Statistics& statistics, const std::vector<Index>& features,
+              const std::vector<Index>& targets) { return statistics.remap(features, targets); })
+      .def("moments",
+           [](const Statistics& statistics) {
+             std::vector<double> means, deviations;
+             for (Index j = 0; j < statistics.columns(); ++j) {
+               means.push_back(statistics.mean(j).hi);
+               deviations.push_back(statistics.standard_deviation(j));
+             }
+             return std::pair(to_array(means), to_array(deviations));
+           })
+      .def("values", [](const Statistics& statistics) { return to_array(statistics.values()); })
+      .def_property_readonly("features", &Statistics::features)
+      .def_property_readonly("targets", &Statistics::targets)
+      .def_property_readonly("weight",
+                             [](const Statistics& statistics) { return statistics.weight().hi; })
+      .def("__reduce__", [](const Statistics& statistics) {
+        return py::make_tuple(py::type::of<Statistics>(),
+                              py::make_tuple(statistics.features(), statistics.targets(),
+                                             to_array(statistics.values())));
+      });
+}
+
+}  // namespace pacbayes::bindings

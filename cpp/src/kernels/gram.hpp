@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/dispatch.hpp"
+#include "pacbayes/matrix.hpp"
+
+namespace pacbayes::kernels {
+
+// Columns of a Panel.
+struct Block {
+  const double* values;
+  Index stride;
+  Index columns;
+  Index padded_size;
+};
+
+// Memory to fetch while the arithmetic runs, as the starts of runs of `run_bytes` bytes.
+struct Upcoming {
+  static constexpr Index run_bytes = 2048;
+  const std::byte* const* runs;
+  Index count;
+};
+
+struct WeightSums {
+  double hi;
+  double lo;
+  double least;
+  Index positive;
+};
+
+// Triangles are lower ones, with their rows end to end.
+struct GramKernels {
+  // Adds the products of every pair of columns to `triangle`.
+  void (*add_products)(const Block& block, Upcoming upcoming, double* triangle);
+
+  // The same without rounding the products, each times its row's weight unless `weights` is null.
+  // `scratch` has room for two blocks if there are weights, and `norms` for one number a column.
+  void (*add_exact_products)(const Block& block, const double* weights, double* scratch,
+                             double* norms, double* triangle_hi, double* triangle_lo);
+
+  // Sums a column of weights, and writes their square roots unless `roots` is null.
+  WeightSums (*sum_weights)(const double* weights, Index padded_size, double* roots);
+
+  // Widens each column's [least, greatest] to hold the rows whose weight is positive.
+  void (*widen_ranges)(const Block& block, const double* weights, double* least, double* greatest);
+};
+
+PACBAYES_DECLARE_KERNELS(GramKernels, gram)
+
+}  // namespace pacbayes::kernels

@@ -1,0 +1,279 @@
+// The pass over the rows. They are cut into chunks by position alone; threads sum whole chunks,
+// block by block, and the chunks' sums are added in order.
+
+#include "shifted_sums.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+#include <memory>
+
+#include "kernels/gram.hpp"
+#include "pacbayes/errors.hpp"
+#include "pacbayes/panel.hpp"
+
+namespace pacbayes {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr Index block_rows = Panel::default_capacity;
+
+struct Range {
+  double least = infinity;
+  double greatest = -infinity;
+};
+
+// How a batch is divided, which depends on its shape and never on the threads.
+class Plan {
+ public:
+  Plan(const Rows& data, const Execution& execution) : rows_(data.size()) {
+    // Enough chunks to share out, each short enough to sum in doubles and worth a thread's start.
+    const Index entries = triangle_size(data.columns() + 1);
+    const Index fewest_blocks = std::clamp<Index>(8192 / entries, 4, 64);
+    const Index blocks = std::clamp<Index>(rows_ / block_rows / 32, fewest_blocks, 64);
+    chunk_rows_ = blocks * block_rows;
+    // Each worker holds a few triangles, and together they stay within about 4 GB.
+    const Index affordable = std::max<Index>(2, (Index{1} << 26) / entries);
+    execution_.threads = static_cast<int>(std::min<Index>(execution.workers(chunks()), affordable));
+  }
+
+  Index chunks() const { return ceil_divide(rows_, chunk_rows_); }
+  Index panel_rows() const { return std::min(block_rows, rows_); }
+  const Execution& execution() const { return execution_; }
+
+  // Calls visit(begin, count, rows of the chunk still to come) for each block.
+  template <class Visit>
+  void for_blocks(Index chunk, const Visit& visit) const {
+    const Index end = std::min(rows_, (chunk + 1) * chunk_rows_);
+    for (Index begin = chunk * chunk_rows_; begin < end; begin += block_rows) {
+      checkpoint();
+      const Index count = std::min(block_rows, end - begin);
+      visit(begin, count, end - begin - count);
+    }
+  }
+
+ private:
+  Index rows_;
+  Index chunk_rows_;
+  Execution execution_;
+};
+
+kernels::Block block_of(const Panel& panel, Index columns) {
+  return {panel.column(0), panel.stride(), columns, panel.padded_size()};
+}
+
+void fill_ones(double* column, Index count) {
+  std::fill_n(column, count, 1.0);
+  std::fill(column + count, column + ceil_divide(count, Panel::row_multiple) * Panel::row_multiple,
+            0.0);
+}
+
+[[noreturn]] void refuse_weights(const Rows& weights, Index begin) {
+  for (Index i = begin; i < weights.size(); ++i) {
+    const double weight = weights.at(i, 0);
+    if (weight >= 0 && weight < infinity) continue;
+    const std::string value = std::isnan(weight) ? "NaN" : to_text(weight);
+    throw LocatedError("the weight is " + value + ", but weights must be finite and not negative",
+                       "sample_weight", weights.index() ? weights.index()[i] : i, {});
+  }
+  throw InputError("the sum of sample_weight is too large for doubles");
+}
+
+std::vector<Range> column_ranges(const Rows& data, const Rows* weights,
+                                 const Execution& execution) {
+  const Plan plan(data, execution);
+  const Index columns = data.columns();
+  std::vector<Range> ranges(columns);
+  const auto scan = [&](Index chunk, int) {
+    Panel values(columns, plan.panel_rows()), counts(1, plan.panel_rows());
+    Matrix ends(2, columns);
+    std::fill_n(ends.row(0), columns, infinity);
+    std::fill_n(ends.row(1), columns, -infinity);
+    plan.for_blocks(chunk, [&](Index begin, Index count, Index) {
+      values.load(data, begin, count);
+      weights ? counts.load(*weights, begin, count) : fill_ones(counts.column(0), count);
+      kernels::gram().widen_ranges(block_of(values, columns), counts.column(0), ends.row(0),
+                                   ends.row(1));
+    });
+    return ends;
+  };
+  ordered_reduce(plan.execution(), plan.chunks(), scan, [&](const Matrix& ends) {
+    for (Index j = 0; j < columns; ++j) {
+      ranges[j] = {std::min(ranges[j].least, ends(0, j)), std::max(ranges[j].greatest, ends(1, j))};
+    }
+  });
+  return ranges;
+}
+
+// Subtracting it is exact for every value in the range (Sterbenz's lemma). Where no such shift
+// exists the column's spread is comparable to its size, and none is needed.
+double exact_shift(Range range) {
+  const double middle = range.least + (range.greatest - range.least) / 2;
+  const bool close = std::abs(range.greatest - range.least) <= std::abs(middle) * 0.99;
+  return close && std::isfinite(middle) ? middle : 0;
+}
+
+// Medians of rows from all over the batch. A median lies within a standard deviation of the mean,
+// whatever the outliers, so the shifted squares are about the size of the centred ones.
+std::vector<double> median_shifts(const Rows& data, const Rows* weights) {
+  constexpr Index samples = 31;
+  std::vector<Index> chosen;
+  for (Index k = 0; k < samples; ++k) {
+    Index row = k * data.size() / samples;
+    const Index end = (k + 1) * data.size() / samples;
+    while (row < end && weights != nullptr && !(weights->at(row, 0) > 0)) ++row;
+    if (row < end) chosen.push_back(row);
+  }
+  std::vector<double> shifts(data.columns());
+  if (chosen.empty()) return shifts;
+  Matrix values(data.columns(), std::ssize(chosen));
+  Panel row(data.columns(), 1);
+  for (Index k = 0; k < values.columns(); ++k) {
+    row.load(data, chosen[k], 1);
+    for (Index j = 0; j < data.columns(); ++j) {
+      values(j, k) = std::isfinite(*row.column(j)) ? *row.column(j) : 0;
+    }
+  }
+  for (Index j = 0; j < data.columns(); ++j) {
+    double* middle = values.row(j) + values.columns() / 2;
+    std::nth_element(values.row(j), middle, values.row(j) + values.columns());
+    shifts[j] = *middle;
+  }
+  return shifts;
+}
+
+// Lists the memory that rows [begin, begin + count) lie in, where it is dense.
+void list_runs(const Rows& rows, Index begin, Index count, std::vector<const std::byte*>& runs) {
+  if (rows.index() != nullptr) return;
+  for (const ColumnGroup& group : rows.groups()) {
+    const Index size = group.single_precision ? sizeof(float) : sizeof(double);
+    const bool by_column = group.row_stride == size;
+    if (!by_column &&
+        (group.column_stride != size || group.row_stride > 2 * size * group.columns)) {
+      continue;
+    }
+    for (Index j = 0; j < (by_column ? group.columns : 1); ++j) {
+      const std::byte* start = group.data + begin * group.row_stride + j * group.column_stride;
+      for (Index at = 0; at < count * group.row_stride; at += kernels::Upcoming::run_bytes) {
+        runs.push_back(start + at);
+      }
+    }
+  }
+}
+
+// One worker's buffers.
+class ChunkSummer {
+ public:
+  ChunkSummer(const Rows& data, const Rows* weights, bool extended, const Plan& plan)
+      : data_(data),
+        weights_(weights),
+        extended_(extended),
+        plan_(plan),
+        values_(data.columns() + 1, plan.panel_rows()),
+        counts_(1, plan.panel_rows()),
+        scratch_(extended && weights ? 2 * values_.columns() : 0, plan.panel_rows()),
+        norms_(values_.columns()) {}
+
+  ShiftedSums sum(Index chunk, const std::vector<double>& shifts) {
+    ShiftedSums sums;
+    sums.products = ExtendedVector(triangle_size(values_.columns()));
+    plan_.for_blocks(chunk, [&](Index begin, Index count, Index remaining) {
+      double* ones = values_.column(data_.columns());
+      // The fast kernel weighs a row by scaling it, the ones included, by the weight's root.
+      double* roots = weights_ && !extended_ ? ones : nullptr;
+      if (roots == nullptr) fill_ones(ones, count);
+      count_rows(begin, count, roots, sums);
+      values_.load(data_, begin, count, shifts.data(), roots);
+      add_block(begin + count, std::min(block_rows, remaining), sums.products);
+    });
+    return sums;
+  }
+
+ private:
+  void count_rows(Index begin, Index count, double* roots, ShiftedSums& sums) {
+    kernels::WeightSums block{static_cast<double>(count), 0, 0, count};
+    if (weights_ != nullptr) {
+      counts_.load(*weights_, begin, count);
+      block = kernels::gram().sum_weights(counts_.column(0), counts_.padded_size(), roots);
+      if (block.least < 0 || !std::isfinite(block.hi)) refuse_weights(*weights_, begin);
+    }
+    sums.weight += {block.hi, block.lo};
+    sums.rows += block.positive;
+  }
+
+  void add_block(Index next_begin, Index next_count, ExtendedVector& products) {
+    const kernels::Block block = block_of(values_, values_.columns());
+    if (extended_) {
+      kernels::gram().add_exact_products(block, weights_ ? counts_.column(0) : nullptr,
+                                         scratch_.column(0), norms_.data(), products.hi.data(),
+                                         products.lo.data());
+      return;
+    }
+    runs_.clear();
+    if (next_count > 0) list_runs(data_, next_begin, next_count, runs_);
+    kernels::gram().add_products(block, {runs_.data(), std::ssize(runs_)}, products.hi.data());
+  }
+
+  const Rows& data_;
+  const Rows* weights_;
+  bool extended_;
+  const Plan& plan_;
+  Panel values_;
+  Panel counts_;
+  Panel scratch_;
+  std::vector<double> norms_;
+  std::vector<const std::byte*> runs_;
+};
+
+// A sum of squares of zero means a constant column, unless the squares underflowed.
+std::vector<bool> varying_columns(const Rows& data, const Rows* weights, const ShiftedSums& sums,
+                                  const Execution& execution) {
+  std::vector<bool> varies(data.columns());
+  std::vector<Range> ranges;
+  for (Index j = 0; j < data.columns(); ++j) {
+    varies[j] = sums.products.hi[triangle_index(j, j)] != 0;
+    if (varies[j] || std::abs(sums.shifts[j]) > 1e-100) continue;
+    if (ranges.empty()) ranges = column_ranges(data, weights, execution);
+    varies[j] = ranges[j].least < ranges[j].greatest;
+  }
+  return varies;
+}
+
+}  // namespace
+
+ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
+                         const Execution& execution) {
+  ShiftedSums total;
+  total.relative_error = extended ? 0x1p-103 : 0x1p-52;
+  if (extended) {
+    for (const Range range : column_ranges(data, weights, execution)) {
+      total.shifts.push_back(exact_shift(range));
+      total.varies.push_back(range.least < range.greatest);
+    }
+  } else {
+    total.shifts = median_shifts(data, weights);
+  }
+
+  const Plan plan(data, execution);
+  std::vector<std::unique_ptr<ChunkSummer>> summers(plan.execution().threads);
+  const auto sum_chunk = [&](Index chunk, int worker) {
+    auto& summer = summers[worker];
+    if (!summer) summer = std::make_unique<ChunkSummer>(data, weights, extended, plan);
+    return summer->sum(chunk, total.shifts);
+  };
+  ordered_reduce(plan.execution(), plan.chunks(), sum_chunk, [&](ShiftedSums&& chunk) {
+    if (total.products.size() == 0) {
+      total.products = std::move(chunk.products);
+    } else {
+      total.products.add(chunk.products);
+    }
+    total.weight += chunk.weight;
+    total.rows += chunk.rows;
+  });
+
+  if (!extended) total.varies = varying_columns(data, weights, total, execution);
+  return total;
+}
+
+}  // namespace pacbayes
