@@ -54,7 +54,7 @@ class Evidence {
  private:
   double log_evidence(Variances variances) const;
   double slope(double log_ratio, std::optional<double> prior, std::optional<double> noise) const;
-  double squared_solution() const;
+  double solution_length() const;
   double rank() const { return static_cast<double>(singular_values_.size()); }
 
   std::span<const double> singular_values_;

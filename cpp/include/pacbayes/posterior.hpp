@@ -19,6 +19,9 @@ struct PosteriorOptions {
   bool fit_intercept = true;
   std::optional<double> g;       // for Prior::g; by default the total weight
   std::optional<double> lambda;  // of the tempered Gibbs posterior; by default it is Bayes's
+
+  // Throws InputError for a value out of range, or options that do not go together.
+  void check() const;
 };
 
 // Which of the variances that were left out came to zero.
@@ -40,6 +43,9 @@ struct TargetFit {
   std::vector<double> coordinate_variances;  // of the posterior, along each row of spectrum->basis
   double level_variance = 0;                 // of the regression function at the centre
   double column_variance = 0;                // the columns' mean variance, as the prior sees them
+
+  // Of each coefficient; not for Prior::g.
+  std::vector<double> prior_variances() const;
 };
 
 // The Gaussian posterior of every target. With an intercept the regression function is

@@ -1,0 +1,239 @@
+#include "pacbayes/prediction.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <memory>
+
+#include "pacbayes/errors.hpp"
+#include "pacbayes/panel.hpp"
+#include "student_mixture.hpp"
+#include "variance_mixture.hpp"
+
+namespace pacbayes {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// Calls visit(panel, begin) for each block of centred rows, where visit = make_visitor(capacity)
+// is made once for each worker and so can own buffers.
+template <class MakeVisitor>
+void for_centred_blocks(const Posterior& posterior, const Rows& x, const Execution& execution,
+                        const MakeVisitor& make_visitor) {
+  if (x.columns() != posterior.features()) {
+    throw InputError("X has " + std::to_string(x.columns()) + " columns, but the model has " +
+                     std::to_string(posterior.features()));
+  }
+  const Index capacity = std::min(Panel::default_capacity, x.size());
+  const Index chunk_rows = Panel::default_capacity * (x.columns() > 64 ? 4 : 32);
+  const Index chunks = ceil_divide(x.size(), chunk_rows);
+  struct Worker {
+    Panel panel;
+    decltype(make_visitor(capacity)) visit;
+  };
+  std::vector<std::unique_ptr<Worker>> workers(execution.workers(chunks));
+  parallel_for({static_cast<int>(workers.size())}, chunks, [&](Index chunk, int number) {
+    auto& worker = workers[number];
+    if (!worker) worker.reset(new Worker{Panel(x.columns(), capacity), make_visitor(capacity)});
+    const Index end = std::min(x.size(), (chunk + 1) * chunk_rows);
+    for (Index begin = chunk * chunk_rows; begin < end; begin += capacity) {
+      checkpoint();
+      worker->panel.load(x, begin, std::min(capacity, end - begin), posterior.centre().data());
+      worker->visit(worker->panel, begin);
+    }
+  });
+}
+
+// Any bad value in a row reaches its results, so only they need checking.
+void require_finite_results(const Panel& results, const Rows& x, Index begin) {
+  for (Index k = 0; k < results.columns(); ++k) {
+    const double* values = results.column(k);
+    if (std::isfinite(dot(values, values, results.size()))) continue;
+    for (Index i = 0; i < results.size(); ++i) {
+      if (std::isfinite(values[i])) continue;
+      x.slice(0, begin + results.size()).require_finite("X");
+      throw LocatedError("the prediction is too large for doubles", "X", begin + i, {});
+    }
+  }
+}
+
+Matrix as_row(const std::vector<double>& values) {
+  Matrix row(1, std::ssize(values));
+  std::ranges::copy(values, row.data());
+  return row;
+}
+
+// What an interval is for, beside w . (a row of the panel).
+struct Quantity {
+  bool with_level;
+  bool with_noise;
+};
+
+// Intervals for one target. Each thread brings its own buffers.
+class IntervalSolver {
+ public:
+  IntervalSolver(const Posterior& posterior, Index target, double level)
+      : fit_(posterior.target(target)),
+        level_(posterior.level(target)),
+        coefficients_(as_row(fit_.coefficients)),
+        mixture_(integrate_variances(posterior, target)),
+        quantile_(mixture_.degrees > 0 ? mixture_.degrees : 1, (1 - level) / 2, mixture_.weights) {}
+
+  struct Buffers {
+    Panel mean, coordinates, changes, variances;
+  };
+
+  Buffers buffers(Index capacity) const {
+    const Index components = std::ssize(mixture_.weights);
+    return {Panel(1, capacity), Panel(fit_.spectrum->basis.rows(), capacity),
+            Panel(components, capacity), Panel(components, capacity)};
+  }
+
+  void project(const Panel& rows, Buffers& buffers) const {
+    rows.multiply(coefficients_, buffers.mean);
+    rows.multiply(fit_.spectrum->basis, buffers.coordinates);
+    buffers.coordinates.multiply(mixture_.mean_changes, buffers.changes);
+    buffers.coordinates.square();
+    buffers.coordinates.multiply(mixture_.variances, buffers.variances);
+  }
+
+  // Writes the projected rows' intervals `step` apart.
+  void solve(const Buffers& buffers, Quantity quantity, double* lower, double* upper,
+             Index step) const {
+    std::vector<double> locations(mixture_.weights.size()), scales(locations.size());
+    for (Index i = 0; i < buffers.mean.size(); ++i) {
+      for (Index k = 0; k < std::ssize(locations); ++k) {
+        locations[k] = buffers.changes.column(k)[i];
+        scales[k] = std::sqrt(buffers.variances.column(k)[i] +
+                              (quantity.with_level ? mixture_.level_variances[k] : 0) +
+                              (quantity.with_noise ? mixture_.noise_variances[k] : 0));
+      }
+      const double mean = buffers.mean.column(0)[i] + (quantity.with_level ? level_ : 0);
+      const bool bounded = mixture_.degrees > 0;
+      lower[i * step] = bounded ? mean - quantile_(locations, scales, -1) : -infinity;
+      upper[i * step] = bounded ? mean + quantile_(locations, scales, 1) : infinity;
+    }
+  }
+
+ private:
+  const TargetFit& fit_;
+  double level_;
+  Matrix coefficients_;
+  VarianceMixture mixture_;
+  MixtureQuantile quantile_;
+};
+
+void require_level(double level) {
+  require(level > 0 && level < 1, "level", "between 0 and 1", level);
+}
+
+// The variance of each target's regression function about its level.
+class SpreadBuffers {
+ public:
+  SpreadBuffers(const Posterior& posterior, Index capacity)
+      : posterior_(posterior),
+        coordinates_(posterior.features(), capacity),
+        variance_(1, capacity) {
+    for (Index k = 0; k < posterior.targets(); ++k) {
+      variances_.push_back(as_row(posterior.target(k).coordinate_variances));
+    }
+  }
+
+  // Targets come in order for each panel, so that a shared spectrum is applied once.
+  const Panel& variance(const Panel& rows, Index k) {
+    const auto& spectrum = posterior_.target(k).spectrum;
+    if (k == 0 || spectrum != posterior_.target(k - 1).spectrum) {
+      rows.multiply(spectrum->basis, coordinates_);
+      coordinates_.square();
+    }
+    coordinates_.multiply(variances_[k], variance_);
+    return variance_;
+  }
+
+ private:
+  const Posterior& posterior_;
+  Panel coordinates_;
+  Panel variance_;
+  std::vector<Matrix> variances_;
+};
+
+}  // namespace
+
+void predict(const Posterior& posterior, const Rows& x, double* mean, double* spread,
+             const Execution& execution) {
+  const Index targets = posterior.targets();
+  Matrix coefficients(targets, posterior.features());
+  for (Index k = 0; k < targets; ++k) {
+    std::ranges::copy(posterior.target(k).coefficients, coefficients.row(k));
+  }
+  for_centred_blocks(posterior, x, execution, [&](Index capacity) {
+    return [&, means = Panel(targets, capacity),
+            buffers = spread ? std::make_unique<SpreadBuffers>(posterior, capacity) : nullptr](
+               const Panel& rows, Index begin) mutable {
+      rows.multiply(coefficients, means);
+      require_finite_results(means, x, begin);
+      for (Index k = 0; k < targets; ++k) {
+        const Index first = begin * targets + k;
+        const double level = posterior.level(k);
+        for (Index i = 0; i < rows.size(); ++i)
+          mean[first + i * targets] = level + means.column(k)[i];
+        if (spread == nullptr) continue;
+        const Panel& variance = buffers->variance(rows, k);
+        require_finite_results(variance, x, begin);
+        const double rest =
+            posterior.target(k).variances.noise + posterior.target(k).level_variance;
+        for (Index i = 0; i < rows.size(); ++i) {
+          spread[first + i * targets] = std::sqrt(rest + variance.column(0)[i]);
+        }
+      }
+    };
+  });
+}
+
+void predict_interval(const Posterior& posterior, const Rows& x, double level, double* lower,
+                      double* upper, const Execution& execution) {
+  require_level(level);
+  const Index targets = posterior.targets();
+  for (Index k = 0; k < targets; ++k) {
+    const IntervalSolver solver(posterior, k, level);
+    for_centred_blocks(posterior, x, execution, [&](Index capacity) {
+      return [&, buffers = solver.buffers(capacity)](const Panel& rows, Index begin) mutable {
+        solver.project(rows, buffers);
+        require_finite_results(buffers.mean, x, begin);
+        require_finite_results(buffers.variances, x, begin);
+        const Index first = begin * targets + k;
+        solver.solve(buffers, {true, true}, lower + first, upper + first, targets);
+      };
+    });
+  }
+}
+
+void coefficient_intervals(const Posterior& posterior, double level, double* lower, double* upper) {
+  require_level(level);
+  const Index features = posterior.features(), targets = posterior.targets();
+  // A coefficient is the slope along a unit vector, and the intercept is the value at the origin.
+  Matrix points(features + 1, features);
+  for (Index j = 0; j < features; ++j) {
+    points(j, j) = 1;
+    points(features, j) = -posterior.centre()[j];
+  }
+  const Rows rows = Rows::row_major(points.data(), features + 1, features);
+  Panel panel(features);
+  for (Index k = 0; k < targets; ++k) {
+    const IntervalSolver solver(posterior, k, level);
+    IntervalSolver::Buffers buffers = solver.buffers(panel.capacity());
+    const auto solve = [&](Index begin, Index count, Quantity quantity) {
+      checkpoint();
+      panel.load(rows, begin, count);
+      solver.project(panel, buffers);
+      solver.solve(buffers, quantity, lower + begin * targets + k, upper + begin * targets + k,
+                   targets);
+    };
+    for (Index begin = 0; begin < features; begin += panel.capacity()) {
+      solve(begin, std::min(panel.capacity(), features - begin), {false, false});
+    }
+    solve(features, 1, {true, false});
+  }
+}
+
+}  // namespace pacbayes

@@ -1,0 +1,178 @@
+"""Bayesian linear regression as a scikit-learn estimator."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+
+from pacbayes._archive import State
+from pacbayes._arrays import FloatArray
+from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._posterior import Options, Posterior
+from pacbayes._sources import RowSource, is_dask
+from pacbayes._statistics import Statistics
+from pacbayes._summary import Summary
+
+
+def _fitted(name: str) -> Any:
+    """An attribute that is solved for when first read, so that partial_fit need not solve."""
+    return property(lambda self: getattr(self._fitted_posterior(), name))
+
+
+class BayesianRegressor(RegressorMixin, BaseEstimator):
+    """Exact Bayesian linear regression, from one pass over the rows.
+
+    Parameters
+    ----------
+    prior : {"scaled", "isotropic", "g", "ard"}
+        "isotropic" is N(0, prior_variance I). "scaled" is the same on standardised columns, so
+        that results follow the units of X. "g" is Zellner's, and "ard" has a variance per column.
+    prior_variance, noise_variance : float, optional
+        None maximises the evidence. ``prior_variance=inf`` is least squares.
+    fit_intercept : bool
+        The intercept has a flat prior and is integrated out.
+    precision, n_threads
+        As for `Statistics`.
+    g : float, optional
+        For ``prior="g"``. By default it is the number of rows.
+    lam : float, optional
+        Gives the Gibbs posterior, prior x exp(-lam x empirical risk), at the untempered model's
+        variances. By default lam counts the rows, which gives Bayes's posterior.
+
+    Attributes
+    ----------
+    coef_, intercept_, covariance_
+        The posterior means, and the coefficients' covariance at the fitted variances.
+    noise_variance_, prior_variance_
+        With ``prior="ard"`` there is a prior variance for each column.
+    log_evidence_, empirical_risk_, kl_, n_effective_
+        ``-log_evidence_ == n_effective_ * empirical_risk_ + kl_``, unless a term is infinite or the
+        g prior integrates the noise out. `kl_` may enter a bound only if the prior was fixed
+        before the data, which the default prior is not.
+    boundary_ : {None, "no_signal", "no_noise", "constant_target"}
+        Whether the evidence is greatest at zero prior variance, zero noise variance, or has no
+        variation to explain.
+    digits_ : float
+        Roughly how many digits of the fit are correct. Under 6 there is a `PrecisionWarning`.
+    statistics_ : Statistics
+
+    If y has two dimensions, those that depend on the target gain a leading axis of targets.
+    """
+
+    coef_ = _fitted("coef")
+    intercept_ = _fitted("intercept")
+    noise_variance_ = _fitted("noise_variance")
+    prior_variance_ = _fitted("prior_variance")
+    log_evidence_ = _fitted("log_evidence")
+    empirical_risk_ = _fitted("empirical_risk")
+    kl_ = _fitted("kl")
+    n_effective_ = _fitted("n_effective")
+    boundary_ = _fitted("boundary")
+    digits_ = _fitted("digits")
+
+    def __init__(
+        self,
+        *,
+        prior: str = "scaled",
+        prior_variance: float | None = None,
+        noise_variance: float | None = None,
+        fit_intercept: bool = True,
+        precision: str = "auto",
+        n_threads: int | None = None,
+        g: float | None = None,
+        lam: float | None = None,
+    ) -> None:
+        self.prior = prior
+        self.prior_variance = prior_variance
+        self.noise_variance = noise_variance
+        self.fit_intercept = fit_intercept
+        self.precision = precision
+        self.n_threads = n_threads
+        self.g = g
+        self.lam = lam
+
+    @property
+    def covariance_(self) -> FloatArray:
+        return self._fitted_posterior().covariance()
+
+    @property
+    def statistics_(self) -> Statistics:
+        return self._fitted_posterior().statistics.copy()
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
+        self._options().to_core()  # A bad option should not wait for a long pass.
+        return self.fit_statistics(self._new_statistics().update(X, y, sample_weight))
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those seen so far. The solve waits until a result is asked for."""
+        statistics = self._new_statistics()
+        if hasattr(self, "_posterior"):
+            seen = self._posterior.statistics
+            statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
+            if not isinstance(X, RowSource) and not is_dask(X):
+                X = matching_columns(self, X)
+        return self._adopt(self._unsolved(statistics.update(X, y, sample_weight)))
+
+    def fit_statistics(self, statistics: Statistics) -> Self:
+        """Fit to the rows that `statistics` has seen."""
+        if not isinstance(statistics, Statistics):
+            raise TypeError(f"statistics must be a Statistics; got {type(statistics).__name__}")
+        return self._adopt(self._unsolved(statistics).solve())
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictive mean, and with `return_std` its spread at the fitted variances."""
+        return self._fitted_posterior().predict(matching_columns(self, X), return_std)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """(lower, upper) for new observations, allowing for doubt in the variances not given."""
+        return self._fitted_posterior().predict_interval(matching_columns(self, X), level)
+
+    def sample_posterior(
+        self, n_draws: int = 1, *, random_state: Any = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """Joint draws of (coefficients, intercept) at the fitted variances, along the first axis."""
+        if not isinstance(n_draws, numbers.Integral) or n_draws < 0:
+            raise ValueError(f"n_draws must be a whole number, at least 0; got {n_draws!r}")
+        return self._fitted_posterior().draws(int(n_draws), np.random.default_rng(random_state))
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The coefficients with credible intervals, and the evidence's split, ready to print."""
+        return self._fitted_posterior().summary(level)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _options(self) -> Options:
+        return Options(*(getattr(self, name) for name in Options._fields))
+
+    def _new_statistics(self) -> Statistics:
+        return Statistics(precision=self.precision, n_threads=self.n_threads)
+
+    def _unsolved(self, statistics: Statistics) -> Posterior:
+        require_data(statistics.n_samples, statistics.n_features)
+        return Posterior(statistics, self._options(), self.n_threads)
+
+    def _adopt(self, posterior: Posterior) -> Self:
+        self._posterior = posterior
+        record_features(self, posterior.statistics.n_features, posterior.statistics.feature_names)
+        return self
+
+    def _fitted_posterior(self) -> Posterior:
+        require_fitted(self)
+        return self._posterior
+
+    @classmethod
+    def _from_posterior(cls, posterior: Posterior) -> Self:
+        precision = posterior.statistics._precision
+        return cls(**posterior.options._asdict(), precision=precision)._adopt(posterior)
+
+    def _to_state(self) -> State:
+        return self._fitted_posterior()._to_state()
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        return cls._from_posterior(Posterior._from_state(state))
