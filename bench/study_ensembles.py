@@ -1,7 +1,7 @@
 """Tightness and validity of the ensemble certificates.
 
-    python bench/study_ensembles.py tightness ../shared/data
-    python bench/study_ensembles.py validity
+python bench/study_ensembles.py tightness ../shared/data
+python bench/study_ensembles.py validity
 """
 
 import argparse
@@ -94,7 +94,9 @@ def validity(trials: int) -> None:
             for method in METHODS:
                 result = pb.certify_ensemble(forest, X[drawn], y[drawn], method=method, **options)
                 is_vote = result.certificate.predictor == "vote"
-                truth = mean_loss(result.predict(X), y, options) if is_vote else risks @ result.weights
+                truth = (
+                    mean_loss(result.predict(X), y, options) if is_vote else risks @ result.weights
+                )
                 failures[method] += result.certificate.bound < truth
             # In-bag rows counted too: this one must fail.
             leaky = pb.certify_finite_class(predictions=votes[drawn], y=y[drawn], **options)

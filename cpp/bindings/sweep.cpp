@@ -1,0 +1,56 @@
+// pacbayes._core.sweep
+
+#include "pacbayes/sweep.hpp"
+
+#include <algorithm>
+
+#include "common.hpp"
+
+namespace pacbayes::bindings {
+namespace {
+
+void update(Sweep& sweep, py::handle x, py::handle y, py::handle weights,
+            const std::vector<Index>& stops, int threads) {
+  const Rows features = view_rows(x), targets = view_rows(y);
+  const bool weighted = !weights.is_none();
+  const Rows counts = weighted ? view_rows(weights) : Rows();
+  const WithoutGil released;
+  sweep.update(features, targets, weighted ? &counts : nullptr, stops, {threads});
+}
+
+// Each array has one entry, or for the coefficients one row, a fit.
+py::dict results(const Sweep& sweep) {
+  const std::vector<PrefixFit>& fits = sweep.fits();
+  const auto gather = [&](double (*field)(const PrefixFit&)) {
+    std::vector<double> values(fits.size());
+    std::ranges::transform(fits, values.begin(), field);
+    return to_array(values);
+  };
+  Matrix coefficients(std::ssize(fits), sweep.statistics().features());
+  for (Index i = 0; i < coefficients.rows(); ++i)
+    std::ranges::copy(fits[i].coefficients, coefficients.row(i));
+  return py::dict(
+      "n_effective"_a = gather([](const PrefixFit& fit) { return fit.n_effective; }),
+      "log_evidence"_a = gather([](const PrefixFit& fit) { return fit.terms.log_evidence; }),
+      "empirical_risk"_a = gather([](const PrefixFit& fit) { return fit.terms.empirical_risk; }),
+      "kl"_a = gather([](const PrefixFit& fit) { return fit.terms.kl; }),
+      "noise_variance"_a = gather([](const PrefixFit& fit) { return fit.noise_variance; }),
+      "intercept"_a = gather([](const PrefixFit& fit) { return fit.intercept; }),
+      "digits"_a = gather([](const PrefixFit& fit) { return fit.digits; }),
+      "coef"_a = to_array(coefficients));
+}
+
+}  // namespace
+
+PACBAYES_TOPIC(sweep, module) {
+  py::enum_<Precision>(module, "Precision")
+      .value("auto", Precision::automatic)
+      .value("double", Precision::fast)
+      .value("extended", Precision::extended);
+  py::class_<Sweep>(module, "Sweep")
+      .def(py::init<const PosteriorOptions&, Precision>())
+      .def("update", update)
+      .def("results", results);
+}
+
+}  // namespace pacbayes::bindings

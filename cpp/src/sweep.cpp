@@ -1,0 +1,126 @@
+#include "pacbayes/sweep.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <utility>
+
+#include "decompositions.hpp"
+#include "pacbayes/errors.hpp"
+
+namespace pacbayes {
+namespace {
+
+// Narrow prefixes are too quick to split, so threads share out whole pieces and whole solves. Wide
+// ones are taken in turn: their statistics are large, and LAPACK brings its own threads.
+constexpr Index narrow_piece_values = Index{1} << 20;
+constexpr Index narrow_solves_at_once = 128;
+
+struct Piece {
+  Index begin;
+  Index end;
+  bool is_stop;
+};
+
+std::vector<Piece> cut(Index rows, std::span<const Index> stops, Index longest) {
+  std::vector<Piece> pieces;
+  Index begin = 0;
+  const auto reach = [&](Index end, bool is_stop) {
+    require(end >= begin && end <= rows, "a stop", "in order, and within the batch", end);
+    for (Index left = ceil_divide(end - begin, longest); left > 1; --left) {
+      const Index middle = begin + (end - begin) / left;
+      pieces.push_back({std::exchange(begin, middle), middle, false});
+    }
+    pieces.push_back({std::exchange(begin, end), end, is_stop});
+  };
+  for (const Index stop : stops) reach(stop, true);
+  if (begin < rows) reach(rows, false);
+  return pieces;
+}
+
+Statistics statistics_of(Piece piece, const Rows& x, const Rows& y, const Rows* weights,
+                         Precision precision, const Execution& execution) {
+  const Rows piece_weights = weights != nullptr ? weights->slice(piece.begin, piece.end) : Rows();
+  Statistics statistics;
+  try {
+    statistics.update(x.slice(piece.begin, piece.end), y.slice(piece.begin, piece.end),
+                      weights != nullptr ? &piece_weights : nullptr, precision, execution);
+  } catch (const LocatedError& error) {
+    if (error.row == LocatedError::no_row) throw;
+    throw LocatedError(error.problem, error.array, error.row + piece.begin, error.columns);
+  }
+  return statistics;
+}
+
+Posterior solve(const Statistics& prefix, const PosteriorOptions& options,
+                const Execution& execution) {
+  const auto place = [&] {
+    return " (in the prefix of " + std::to_string(prefix.rows()) + " rows)";
+  };
+  try {
+    return {prefix, options, execution};
+  } catch (const LocatedError& error) {
+    throw LocatedError(error.problem + place(), error.array, error.row, error.columns);
+  } catch (const InputError& error) {
+    throw InputError(error.what() + place());
+  }
+}
+
+void keep(const Posterior& posterior, PrefixFit* fits) {
+  for (Index k = 0; k < posterior.targets(); ++k) {
+    const TargetFit& fit = posterior.target(k);
+    fits[k] = {posterior.n_effective(), fit.terms,     fit.digits,
+               fit.variances.noise,     fit.intercept, fit.coefficients};
+  }
+}
+
+}  // namespace
+
+Sweep::Sweep(const PosteriorOptions& options, Precision precision)
+    : options_(options), precision_(precision) {
+  options.check();
+}
+
+void Sweep::update(const Rows& x, const Rows& y, const Rows* weights, std::span<const Index> stops,
+                   const Execution& execution) {
+  require(y.size() == x.size(), "the number of rows of y", "that of X", y.size());
+  require(weights == nullptr || weights->size() == x.size(), "the number of weights",
+          "the number of rows", x.size());
+  const Index width = x.columns() + y.columns();
+  const bool narrow = x.columns() < fewest_lapack_columns && width < 2 * fewest_lapack_columns;
+  const Execution outer = narrow ? execution : Execution{1},
+                  inner = narrow ? Execution{1} : execution;
+  const std::vector<Piece> pieces =
+      cut(x.size(), stops, narrow ? narrow_piece_values / (width + 1) : x.size() + 1);
+
+  Statistics running = statistics_;
+  std::vector<PrefixFit> fits(stops.size() * y.columns());
+  for (Index first = 0, solved = 0; first < std::ssize(pieces);) {
+    Index last = first;
+    for (Index room = narrow ? narrow_solves_at_once : 1; room > 0 && last < std::ssize(pieces);
+         ++last) {
+      room -= pieces[last].is_stop ? 1 : 0;
+    }
+    std::vector<Statistics> prefixes;
+    Index merged = first;
+    ordered_reduce(
+        outer, last - first,
+        [&](Index task, int /*worker*/) {
+          return statistics_of(pieces[first + task], x, y, weights, precision_, inner);
+        },
+        [&](const Statistics& piece) {
+          running.merge(piece);
+          if (pieces[merged++].is_stop) prefixes.push_back(running);
+        });
+    parallel_for(outer, std::ssize(prefixes), [&](Index task, int /*worker*/) {
+      keep(solve(prefixes[task], options_, inner), &fits[(solved + task) * y.columns()]);
+    });
+    solved += std::ssize(prefixes);
+    first = last;
+  }
+  fits_.insert(fits_.end(), std::make_move_iterator(fits.begin()),
+               std::make_move_iterator(fits.end()));
+  statistics_ = std::move(running);
+}
+
+}  // namespace pacbayes

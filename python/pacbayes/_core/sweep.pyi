@@ -1,0 +1,25 @@
+from enum import Enum
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._core.posterior import Options
+
+class Precision(Enum):
+    auto = ...
+    double = ...
+    extended = ...
+
+class Sweep:
+    def __init__(self, options: Options, precision: Precision, /) -> None: ...
+    def update(
+        self,
+        x: Blocks,
+        y: NDArray[Any],
+        weights: NDArray[Any] | None,
+        stops: list[int],
+        threads: int,
+        /,
+    ) -> None: ...
+    def results(self) -> dict[str, FloatArray]: ...
