@@ -98,9 +98,18 @@ def transformed(source: RowSource, fitted: Any) -> RowSource:
 def refuse_saving(fitted: Any) -> None:
     if fitted is not None:
         raise ValueError(
-            f"this model holds a transformer of your own ({type(fitted).__name__}), which the "
+            f"this model holds an estimator of your own ({type(fitted).__name__}), which the "
             "pacbayes format cannot store without running code on load: save it with pickle"
         )
+
+
+def take_columns(X: Columns, kept: NDArray[np.int64]) -> Columns:
+    """A view of some of the columns."""
+    if len(kept) == 0:
+        return as_columns(np.empty((X.n_rows, 0)))
+    separate = X.blocks if isinstance(X.blocks, tuple) else X.blocks.T
+    names = None if X.names is None else tuple(X.names[j] for j in kept)
+    return Columns(tuple(separate[j] for j in kept), X.n_rows, len(kept), names)
 
 
 def is_frame(X: Any) -> bool:

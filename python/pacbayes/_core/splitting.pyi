@@ -1,5 +1,10 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
+
+class Split:
+    def __init__(self, seed: int, offset: int, edges: Sequence[float], /) -> None: ...
 
 def row_keys(seed: int, positions: NDArray[np.int64], /) -> NDArray[np.float64]: ...
 def rows_between(

@@ -1,5 +1,6 @@
 """Plots of results. Each draws on the Matplotlib axes `ax`, or on new ones, and returns them."""
 
+from pacbayes.plot._certificates import certificate, certificates
 from pacbayes.plot._evidence import bound_curves, evidence_split, fits, sweep
 
-__all__ = ["bound_curves", "evidence_split", "fits", "sweep"]
+__all__ = ["bound_curves", "certificate", "certificates", "evidence_split", "fits", "sweep"]

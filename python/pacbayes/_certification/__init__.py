@@ -1,0 +1,1 @@
+"""The methods behind CertifiedRegressor. docs/certificates.md proves each one."""

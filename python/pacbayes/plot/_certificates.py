@@ -1,0 +1,85 @@
+"""Plots of certificates."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from pacbayes._certificate import Certificate
+from pacbayes.plot._style import COLORS, axes_or_new
+
+_RISK_LABEL = "On the counted rows"
+_BASELINE_LABEL = "Best constant prediction"
+
+
+def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the bound and the training risk against the number of rows.
+
+    `results` is a `RiskMonitor`, or the certificates of fits to different numbers of rows. Only a
+    monitor's hold all at once; otherwise each point holds by itself.
+    """
+    given = getattr(results, "history", results)
+    shown = sorted((item for item in given if item.n_counted), key=lambda item: item.n_samples)
+    if not shown:
+        raise ValueError("there is nothing to draw: no certificate has counted a row")
+    last = shown[-1]
+    if len({(item.loss, item.tolerance, item.delta) for item in shown}) > 1:
+        raise ValueError("the certificates must share their loss, tolerance and delta")
+    ax = axes_or_new(ax)
+    sizes = [item.n_samples for item in shown]
+    bounds = [_readable(item, item.bound) for item in shown]
+    risks = [_readable(item, item.empirical_risk) for item in shown]
+    ax.fill_between(sizes, risks, bounds, color=COLORS[0], alpha=0.1, linewidth=0)
+    ax.plot(sizes, bounds, ".-", color=COLORS[0], label=_bound_label(last))
+    ax.plot(sizes, risks, ".-", color=COLORS[1], label=_RISK_LABEL)
+    if last.baseline is not None:
+        ax.axhline(_readable(last, last.baseline), color=COLORS[-1], ls="--", label=_BASELINE_LABEL)
+    ax.set(xscale="log", xlabel="Rows", ylabel=_loss_label(last), ylim=(0, None))
+    if _is_rate(last):
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(frameon=False)
+    return ax
+
+
+def certificate(result: Certificate, *, ax: Axes | None = None) -> Axes:
+    """Draw one bound between the training risk and the loss of a constant prediction."""
+    ax = axes_or_new(ax)
+    bars = (
+        (_RISK_LABEL, result.empirical_risk, COLORS[1]),
+        (_bound_label(result), result.bound, COLORS[0]),
+        (_BASELINE_LABEL, result.baseline, COLORS[-1]),
+    )
+    for label, loss, color in bars:
+        if loss is not None:
+            value = _readable(result, loss)
+            text = f"{value:.1%}" if _is_rate(result) else f"{value:.4g}"
+            ax.bar_label(ax.barh(label, value, height=0.6, color=color), [text], padding=4)
+    ax.yaxis.set_inverted(True)
+    ax.margins(x=0.12)
+    ax.grid(False, axis="y")
+    ax.set_xlabel(_loss_label(result))
+    if _is_rate(result):
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def _is_rate(item: Certificate) -> bool:
+    return item.loss in ("tolerance", "zero_one")
+
+
+def _readable(item: Certificate, loss: float | None) -> float:
+    if loss is None:
+        return math.nan
+    return math.sqrt(loss) if item.loss == "squared_error" else loss
+
+
+def _bound_label(item: Certificate) -> str:
+    return f"Bound, at {100 * (1 - item.delta):.10g}% confidence"
+
+
+def _loss_label(item: Certificate) -> str:
+    if item.loss == "tolerance":
+        return f"Predictions that miss by more than {item.tolerance:g}"
+    return {"squared_error": "RMSE", "zero_one": "Error rate", "bounded": "Mean loss"}[item.loss]
