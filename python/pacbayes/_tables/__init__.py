@@ -1,0 +1,16 @@
+"""The table reader behind every command.
+
+streams, opening          paths and pipes -> a TableFile
+layout, records           where the table is in a text, and its cutting into chunks
+delimited, frames, ...    a TableFile's pieces -> columns of cells
+matching, profiling       which columns, of what kind, spelled how
+cells, numbers, dates     cells -> floats or category codes
+blocks, passes, table     parsed pieces -> batches and statistics
+encoding, applying        what a model keeps, and its use on new files
+"""
+
+from pacbayes._tables.encoding import Encoding, join_statistics
+from pacbayes._tables.errors import TableError, as_flags
+from pacbayes._tables.table import Table, read_table
+
+__all__ = ["Encoding", "Table", "TableError", "as_flags", "join_statistics", "read_table"]

@@ -1,0 +1,181 @@
+"""Choosing the columns of the first file, and finding an encoding's columns in any other."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from pacbayes._tables.cells import Field
+from pacbayes._tables.encoding import CATEGORY, DATE, TIME, Column, Encoding, check_width
+from pacbayes._tables.errors import TableError, listed, quoted
+from pacbayes._tables.names import Header, default_name
+from pacbayes._tables.opening import Inputs
+from pacbayes._tables.options import DATE_ORDERS, Format
+from pacbayes._tables.profiling import Samples, learn_column, spell
+
+Name = str | int
+Names = Name | Iterable[Name]
+_MOST_FILES_SAMPLED = 16
+_SCALES = {DATE: "days since 1970-01-01", TIME: "hours"}
+
+
+def as_list(names: Names | None) -> list[Name]:
+    """Accept one name or several."""
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The columns that a user asked for."""
+
+    target: list[Name]
+    columns: list[Name] | None
+    drop: list[Name]
+    weights: Name | None
+    categorical: list[Name]
+
+    @property
+    def names(self) -> list[str]:
+        """Every name that was mentioned."""
+        named = [*self.target, *(self.columns or ()), *self.drop, self.weights, *self.categorical]
+        return [name for name in named if isinstance(name, str)]
+
+
+def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Encoding, list[str]]:
+    """Decide the columns and their kinds. The levels are left to a pass over the rows."""
+    header = first.file.header
+    targets = [header.position(name, "target") for name in choice.target]
+    weights = [header.position(name, "weights") for name in as_list(choice.weights)]
+    dropped = {header.position(name, "drop") for name in choice.drop}
+    forced = {header.position(name, "categorical") for name in choice.categorical}
+    features, notes = _feature_positions(header, choice, targets + weights, dropped, forced)
+
+    learnt: dict[int, Column] = {}
+    for position in features + targets:
+        name = header.names[position]
+        if position in forced:
+            learnt[position] = Column(name, CATEGORY)
+            continue
+        samples = _samples_in_all(inputs, first, position)
+        column, remarks = learn_column(name, samples, inputs.options, first.file.name)
+        notes += remarks
+        is_optional = choice.columns is None and position in features
+        if (
+            column is None
+            and is_optional
+            and first.reached_end
+            and len(inputs) <= _MOST_FILES_SAMPLED
+        ):
+            notes.append(f"column {quoted(name)} has no values and was left out")
+            continue
+        learnt[position] = column or Column(name)
+        if learnt[position].kind in _SCALES:
+            notes.append(f"column {quoted(name)} was read as {_SCALES[learnt[position].kind]}")
+    if len(targets) > 1 and any(learnt[position].kind == CATEGORY for position in targets):
+        raise TableError("a `target` of classes must be the only target")
+    encoding = Encoding(
+        tuple(learnt[position] for position in features if position in learnt),
+        tuple(learnt[position] for position in targets),
+        header.names[weights[0]] if weights else None,
+        None if header.in_file else len(header.names),
+    )
+    return encoding, notes
+
+
+def _feature_positions(
+    header: Header, choice: Choice, taken: list[int], dropped: set[int], forced: set[int]
+) -> tuple[list[int], list[str]]:
+    notes = []
+    if choice.columns is not None:
+        features = [header.position(name, "columns") for name in choice.columns]
+    else:
+        features = [position for position in range(len(header.names)) if position not in taken]
+        for position in sorted(header.unnamed.intersection(features) - dropped - forced):
+            features.remove(position)
+            notes.append(
+                f"column {position + 1} has no name and was left out; "
+                "to use it, list it in `columns`"
+            )
+    features = [position for position in features if position not in dropped]
+    check_width(len(features))
+    used = Counter(features + taken)
+    for position, count in used.items():
+        name = header.names[position]
+        if count > 1:
+            raise TableError(
+                f"column {quoted(name)} is used twice among `target`, `weights` and `columns`"
+            )
+        if position in dropped:
+            raise TableError(f"column {quoted(name)} is needed, so it cannot be in `drop`")
+        if choice.columns is None and (twin := header.first_of.get(position, -1)) in used:
+            raise TableError(
+                f"{header.where}: columns {twin + 1} and {position + 1} are both called "
+                f"{quoted(header.names[twin])}. Rename one, or give its position to `drop`"
+            )
+    return features, notes
+
+
+def _samples_in_all(inputs: Inputs, first: Samples, position: int) -> Iterator[pl.Series]:
+    yield from first.of(position)
+    for file in itertools.islice(inputs, 1, _MOST_FILES_SAMPLED):
+        if (found := file.header.find(first.file.header.names[position])) is not None:
+            samples = Samples(file)
+            yield from samples.of(found)
+            first.reached_end &= samples.reached_end
+
+
+def find_fields(
+    encoding: Encoding, columns: Sequence[Column], samples: Samples, options: Format
+) -> tuple[list[Field], list[str]]:
+    """Find some of an encoding's columns in a file, by name, and learn how it spells them."""
+    header = _comparable_header(encoding, samples.file.header)
+    found = [header.find(column.name) for column in columns]
+    if lacking := [column.name for column, i in zip(columns, found, strict=True) if i is None]:
+        advice = header.help(lacking[0]) if header.in_file else "It seems to have no `header`"
+        raise TableError(
+            f"{header.where} has no column{'s' * (len(lacking) > 1)} {listed(lacking)}. {advice}"
+        )
+    positions = [position for position in found if position is not None]
+    if len(set(positions)) < len(positions):
+        twins = [c.name for c, i in zip(columns, found, strict=True) if found.count(i) > 1]
+        raise TableError(f"{header.where} has only one column for {listed(twins)}")
+    fields, notes = spell(columns, positions, samples, options)
+    notes += [
+        f"{header.where} has several columns called {quoted(header.names[twin])}; "
+        "the first was used"
+        for twin in sorted(set(header.first_of.values()).intersection(positions))
+    ]
+    return fields, samples.file.notes + notes
+
+
+def _comparable_header(encoding: Encoding, header: Header) -> Header:
+    """Without names only the count can show which columns a file has: all, or all but targets."""
+    width = encoding.unnamed_width
+    if header.in_file or width is None or len(header.names) == width:
+        return header
+    if len(header.names) + len(encoding.targets) != width:
+        raise TableError(
+            f"{header.where} has no header and {len(header.names)} columns, "
+            f"but the earlier rows had {width}"
+        )
+    names = [name for name in map(default_name, range(width)) if name not in encoding.target_names]
+    return Header(names, header.where, in_file=False)
+
+
+def with_date_orders(encoding: Encoding, fields: Sequence[Field]) -> Encoding:
+    """Remember a file's orders of day and month."""
+    return encoding._with_columns(
+        [
+            dataclasses.replace(column, date_order=field.spelling)
+            if field.spelling in DATE_ORDERS
+            else column
+            for column, field in zip(encoding._columns, fields, strict=True)
+        ]
+    )

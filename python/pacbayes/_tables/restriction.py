@@ -1,0 +1,60 @@
+"""A source without the indicator columns that some chosen rows never set.
+
+Certificates use it so that no feature owes its existence to a row that the bound counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacbayes._arrays import Columns
+from pacbayes._sources import Batch, RowSource
+
+Result = TypeVar("Result")
+RowPicker = Callable[[int, int], NDArray[Any]]
+
+
+def restrict(
+    source: RowSource, n_features: int, learnt: list[int], rows: RowPicker
+) -> tuple[RowSource, NDArray[np.intp]]:
+    """Drop the `learnt` columns that are zero on all picked rows; return the kept ones too."""
+    keep = np.ones(n_features, bool)
+    if learnt:
+        keep[learnt] = source.reduce(partial(_are_set, learnt, rows), np.logical_or)
+    kept = np.flatnonzero(keep)
+    return (source if keep.all() else _Restricted(source, kept)), kept
+
+
+def _are_set(learnt: list[int], rows: RowPicker, batch: Batch) -> Any:
+    picked = rows(batch.offset, batch.X.n_rows)
+    return batch.X.to_numpy()[:, learnt][picked].any(axis=0)
+
+
+def _narrowed(kept: NDArray[np.intp], batch: Batch) -> Batch:
+    X = batch.X.to_numpy()[:, kept]
+    names = batch.X.names and tuple(batch.X.names[index] for index in kept)
+    return batch._replace(X=Columns(X, len(X), len(kept), names))
+
+
+def _on_narrowed(
+    function: Callable[[Batch], Result], kept: NDArray[np.intp], batch: Batch
+) -> Result:
+    return function(_narrowed(kept, batch))
+
+
+class _Restricted(RowSource):
+    def __init__(self, source: RowSource, kept: NDArray[np.intp]) -> None:
+        self._source, self._kept = source, kept
+
+    def batches(self) -> Iterator[Batch]:
+        return (_narrowed(self._kept, batch) for batch in self._source.batches())
+
+    def reduce(
+        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self._source.reduce(partial(_on_narrowed, function, self._kept), merge)
