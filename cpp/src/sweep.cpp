@@ -7,6 +7,7 @@
 
 #include "decompositions.hpp"
 #include "pacbayes/errors.hpp"
+#include "sweep_quick.hpp"
 
 namespace pacbayes {
 namespace {
@@ -15,6 +16,10 @@ namespace {
 // ones are taken in turn: their statistics are large, and LAPACK brings its own threads.
 constexpr Index narrow_piece_values = Index{1} << 20;
 constexpr Index narrow_solves_at_once = 128;
+
+// quick_fit is unblocked and repeats its work for each target, so larger problems go to Posterior.
+constexpr Index most_quick_features = 400;
+constexpr Index most_quick_targets = 4;
 
 struct Piece {
   Index begin;
@@ -66,6 +71,17 @@ Posterior solve(const Statistics& prefix, const PosteriorOptions& options,
   }
 }
 
+bool fit_quickly(const Statistics& prefix, const PosteriorOptions& options, PrefixFit* fits) {
+  if (prefix.targets() > most_quick_targets || prefix.features() > most_quick_features)
+    return false;
+  for (Index k = 0; k < prefix.targets(); ++k) {
+    std::optional<PrefixFit> fit = quick_fit(prefix, k, options);
+    if (!fit) return false;
+    fits[k] = std::move(*fit);
+  }
+  return true;
+}
+
 void keep(const Posterior& posterior, PrefixFit* fits) {
   for (Index k = 0; k < posterior.targets(); ++k) {
     const TargetFit& fit = posterior.target(k);
@@ -113,7 +129,9 @@ void Sweep::update(const Rows& x, const Rows& y, const Rows* weights, std::span<
           if (pieces[merged++].is_stop) prefixes.push_back(running);
         });
     parallel_for(outer, std::ssize(prefixes), [&](Index task, int /*worker*/) {
-      keep(solve(prefixes[task], options_, inner), &fits[(solved + task) * y.columns()]);
+      PrefixFit* slots = &fits[(solved + task) * y.columns()];
+      if (fit_quickly(prefixes[task], options_, slots)) return;
+      keep(solve(prefixes[task], options_, inner), slots);
     });
     solved += std::ssize(prefixes);
     first = last;

@@ -110,17 +110,19 @@ def _read(
 def _warn(sizes: NDArray[np.int64], results: Mapping[str, FloatArray]) -> None:
     def listed(affected: NDArray[np.bool_]) -> str:
         found = np.unique(sizes[affected.any(axis=1)])
-        return f"{found[0]:,}" if found.size == 1 else f"{found.size} sizes up to {found[-1]:,}"
+        return (
+            f"size {found[0]:,}" if found.size == 1 else f"{found.size} sizes up to {found[-1]:,}"
+        )
 
     if (noiseless := results["noise_variance"] == 0).any():
         warn(
-            f"The evidence is greatest at zero noise for prefixes of {listed(noiseless)} rows, "
-            "whose terms can be infinite. Give noise_variance, or start from more rows.",
+            f"The evidence is greatest at zero noise at {listed(noiseless)}, "
+            "where the terms can be infinite. Give noise_variance, or start from more rows.",
             BoundaryWarning,
         )
     if (coarse := results["digits"] < _FEWEST_DIGITS).any():
         warn(
-            f"The fits of {listed(coarse)} rows may have under {_FEWEST_DIGITS} correct digits. "
+            f"The fits at {listed(coarse)} may have under {_FEWEST_DIGITS} correct digits. "
             "Try precision='extended', or leave out nearly dependent columns.",
             PrecisionWarning,
         )
