@@ -39,45 +39,89 @@ std::optional<SingularDecomposition> lapack_singular(Matrix matrix, const Matrix
   return result;
 }
 
-// The tangent of the rotation that makes two rows orthogonal, from their squares and product.
-double orthogonalising_tangent(double first, double second, double product) {
-  const double half_gap = (second - first) / 2;
-  return product / (half_gap + std::copysign(std::hypot(half_gap, product), half_gap));
-}
+// One-sided Jacobi: rotates pairs of rows until all are orthogonal. On a pivoted Cholesky factor it
+// finds even tiny singular values to high relative accuracy. Each row is kept apart from its size,
+// since the entries that matter can lie further below it than doubles reach.
+class RowRotations {
+ public:
+  // `followers` has a row for each of the matrix's, and undergoes the same rotations.
+  RowRotations(Matrix& rows, Matrix& followers) : rows_(rows), followers_(followers) {
+    for (Index i = 0; i < rows.rows(); ++i) {
+      double size = 0;
+      for (Index k = 0; k < rows.columns(); ++k) size = std::max(size, std::abs(rows(i, k)));
+      for (Index k = 0; k < rows.columns(); ++k) rows(i, k) /= size;
+      sizes_.push_back(size);
+      squares_.push_back(product(i, i));
+    }
+  }
 
-// One-sided Jacobi on the first `length` columns; the others follow along. On a pivoted Cholesky
-// factor it finds even tiny singular values to high relative accuracy.
-void orthogonalise_rows(Matrix& matrix, Index length) {
-  constexpr int most_sweeps = 60;
-  const double tolerance = 0x1p-52 * std::sqrt(length + 4.0);
-  std::vector<double> squares;
-  const auto square = [&](Index i) { return dot(matrix.row(i), matrix.row(i), length); };
-  for (Index i = 0; i < matrix.rows(); ++i) squares.push_back(square(i));
-  for (int sweep = 0; sweep < most_sweeps; ++sweep) {
-    bool rotated = false;
-    for (Index i = 1; i < matrix.rows(); ++i) {
+  // Whether any pair was further from orthogonal than rounding explains.
+  bool sweep() {
+    const double tolerance = 0x1p-52 * std::sqrt(rows_.columns() + 4.0);
+    bool unsettled = false;
+    for (Index i = 1; i < rows_.rows(); ++i) {
       checkpoint();
       for (Index j = 0; j < i; ++j) {
-        double *a = matrix.row(j), *b = matrix.row(i);
-        const double product = dot(a, b, length);
-        if (std::abs(product) <= tolerance * std::sqrt(squares[i]) * std::sqrt(squares[j]))
-          continue;
-        const double tangent = orthogonalising_tangent(squares[j], squares[i], product);
-        if (tangent == 0) continue;
-        const double cosine = 1 / std::sqrt(1 + tangent * tangent), sine = cosine * tangent;
-        for (Index k = 0; k < matrix.columns(); ++k) {
-          const double old_a = a[k];
-          a[k] = cosine * old_a - sine * b[k];
-          b[k] = sine * old_a + cosine * b[k];
-        }
-        squares[i] = square(i);
-        squares[j] = square(j);
-        rotated = true;
+        const auto [large, small] = sizes_[j] >= sizes_[i] ? std::pair(j, i) : std::pair(i, j);
+        const double overlap = product(i, j);
+        const bool oblique = std::abs(overlap) > tolerance * std::sqrt(squares_[i] * squares_[j]);
+        // Between rows of very different sizes even a slight overlap counts, entry by entry.
+        if (oblique || sizes_[small] < 1e-2 * sizes_[large]) rotate(large, small, overlap);
+        unsettled = unsettled || oblique;
       }
     }
-    if (!rotated) return;
+    return unsettled;
   }
-  throw NumericalError("the columns could not be decomposed: rescale them");
+
+  // Leaves the rows with length 1, and gives their true lengths.
+  std::vector<double> normalise() {
+    std::vector<double> lengths;
+    for (Index i = 0; i < rows_.rows(); ++i) {
+      const double length = std::sqrt(squares_[i]);
+      for (Index k = 0; k < rows_.columns(); ++k) rows_(i, k) /= length;
+      lengths.push_back(length * sizes_[i]);
+    }
+    return lengths;
+  }
+
+ private:
+  double product(Index i, Index j) const {
+    return dot(rows_.row(i), rows_.row(j), rows_.columns());
+  }
+
+  void rotate(Index large, Index small, double overlap) {
+    if (overlap == 0) return;
+    const double ratio = sizes_[small] / sizes_[large];
+    const double half_gap = (ratio * ratio * squares_[small] - squares_[large]) / 2;
+    const double slope =
+        overlap / (half_gap + std::copysign(std::hypot(half_gap, ratio * overlap), half_gap));
+    const double tangent = ratio * slope, cosine = 1 / std::sqrt(1 + tangent * tangent);
+    const auto mix = [&](Matrix& matrix, double into_large, double into_small) {
+      double *a = matrix.row(large), *b = matrix.row(small);
+      for (Index k = 0; k < matrix.columns(); ++k) {
+        const double old_a = a[k];
+        a[k] = cosine * (old_a - into_large * b[k]);
+        b[k] = cosine * (b[k] + into_small * old_a);
+      }
+    };
+    mix(rows_, tangent * ratio, slope);
+    mix(followers_, tangent, tangent);
+    squares_[large] = product(large, large);
+    squares_[small] = product(small, small);
+  }
+
+  Matrix& rows_;
+  Matrix& followers_;
+  std::vector<double> sizes_;
+  std::vector<double> squares_;
+};
+
+Matrix transposed(const Matrix& matrix) {
+  Matrix result(matrix.columns(), matrix.rows());
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    for (Index j = 0; j < matrix.columns(); ++j) result(j, i) = matrix(i, j);
+  }
+  return result;
 }
 
 // Fills the rows from `rank` on with an orthonormal basis of what the earlier, orthonormal rows
@@ -103,22 +147,16 @@ void complete_basis(Matrix& basis, Index rank) {
   }
 }
 
-SingularDecomposition jacobi_singular(const Matrix& matrix, const Matrix& targets) {
-  const Index rank = matrix.rows(), size = matrix.columns();
-  Matrix work(rank, size + targets.rows());
-  for (Index k = 0; k < rank; ++k) {
-    std::copy_n(matrix.row(k), size, work.row(k));
-    for (Index t = 0; t < targets.rows(); ++t) work(k, size + t) = targets(t, k);
+SingularDecomposition jacobi_singular(Matrix matrix, const Matrix& targets) {
+  Matrix followers = transposed(targets);
+  RowRotations rotations(matrix, followers);
+  for (int sweeps = 0; rotations.sweep(); ++sweeps) {
+    if (sweeps == 60) throw NumericalError("the columns could not be decomposed: rescale them");
   }
-  orthogonalise_rows(work, size);
-  SingularDecomposition result{{}, Matrix(size, size), Matrix(targets.rows(), rank)};
-  for (Index k = 0; k < rank; ++k) {
-    const double value = std::sqrt(dot(work.row(k), work.row(k), size));
-    result.values.push_back(value);
-    for (Index j = 0; j < size; ++j) result.right(k, j) = work(k, j) / value;
-    for (Index t = 0; t < targets.rows(); ++t) result.projections(t, k) = work(k, size + t);
-  }
-  complete_basis(result.right, rank);
+  SingularDecomposition result{rotations.normalise(), Matrix(matrix.columns(), matrix.columns()),
+                               transposed(followers)};
+  std::copy_n(matrix.data(), matrix.rows() * matrix.columns(), result.right.data());
+  complete_basis(result.right, matrix.rows());
   return result;
 }
 

@@ -205,9 +205,14 @@ class ChunkSummer {
   void add_block(Index next_begin, Index next_count, ExtendedVector& products) {
     const kernels::Block block = block_of(values_, values_.columns());
     if (extended_) {
-      kernels::gram().add_exact_products(block, weights_ ? counts_.column(0) : nullptr,
-                                         scratch_.column(0), norms_.data(), products.hi.data(),
-                                         products.lo.data());
+      // Short runs round less, which is worth a digit where it costs next to nothing.
+      const Index run = data_.size() * products.size() < (1 << 16) ? 8 : block_rows;
+      for (Index k = 0; k < block.padded_size; k += run) {
+        kernels::gram().add_exact_products(
+            {block.values + k, block.stride, block.columns, std::min(run, block.padded_size - k)},
+            weights_ ? counts_.column(0) + k : nullptr, scratch_.column(0), norms_.data(),
+            products.hi.data(), products.lo.data());
+      }
       return;
     }
     runs_.clear();
@@ -245,7 +250,7 @@ std::vector<bool> varying_columns(const Rows& data, const Rows* weights, const S
 ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
                          const Execution& execution) {
   ShiftedSums total;
-  total.relative_error = extended ? 0x1p-103 : 0x1p-52;
+  total.relative_error = extended ? 0x1p-101 : 0x1p-52;
   if (extended) {
     for (const Range range : column_ranges(data, weights, execution)) {
       total.shifts.push_back(exact_shift(range));
