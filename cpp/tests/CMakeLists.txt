@@ -1,0 +1,7 @@
+file(GLOB test_sources CONFIGURE_DEPENDS test_*.cpp)
+foreach(source ${test_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source} main.cpp)
+  target_link_libraries(${name} PRIVATE pacbayes::pacbayes)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
