@@ -1,0 +1,19 @@
+"""Data and rivals that several benchmarks share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+SHAPES = [(10**6, 5), (10**6, 20), (10**6, 100), (10**5, 500)]
+
+
+def regression(n: int, d: int, seed: int = 0) -> tuple[Array, Array]:
+    generator = np.random.default_rng(seed)
+    X = generator.standard_normal((n, d))
+    return X, X @ generator.standard_normal(d) + generator.standard_normal(n)
+
+
+def numpy_products(X: Array, y: Array) -> tuple[Array, Array, Array]:
+    """The least that NumPy must do for a fit: no centring, no checks and no solve."""
+    return X.T @ X, X.T @ y, y @ y
