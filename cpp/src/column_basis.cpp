@@ -16,12 +16,6 @@ constexpr double most_wear = 1e6;
 constexpr double least_tolerance = 1e-25;
 constexpr double double_rounding = 0x1p-53;
 
-std::vector<Index> first_columns(Index count) {
-  std::vector<Index> columns(count);
-  std::iota(columns.begin(), columns.end(), 0);
-  return columns;
-}
-
 void clear(ExtendedVector& vector, Index first, Index count) {
   std::fill_n(vector.hi.begin() + first, count, 0.0);
   std::fill_n(vector.lo.begin() + first, count, 0.0);
@@ -29,18 +23,25 @@ void clear(ExtendedVector& vector, Index first, Index count) {
 
 }  // namespace
 
+std::vector<Index> first_columns(Index count) {
+  std::vector<Index> columns(count);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
+
 Regression::Regression(const Statistics& statistics, Index target, bool fit_intercept)
     : equations(statistics, fit_intercept),
       response(statistics.features() + target),
       contrasts((statistics.weight() - (fit_intercept ? 1.0 : 0.0)).hi) {
   require(target >= 0 && target < statistics.targets(), "target",
-          "the position of one of the statistics' targets", target);
+          "the position of one of the statistics' targets", static_cast<double>(target));
   const double root_weight = std::sqrt(statistics.weight().hi);
   for (Index column = 0; column < statistics.columns(); ++column) {
     const double squares = equations(column, column).hi;
     // A column computed from others differs from them by its own rounding to doubles.
     const double rounding =
         4 * double_rounding * statistics.mean(column).hi * equations.unit(column) * root_weight;
+    noise_levels.push_back(32 * (equations.error(column) + 4 * extended_epsilon * squares));
     const double summation = (64 + 4 * static_cast<double>(features())) * equations.error(column);
     tolerances.push_back(std::min(
         std::max({least_tolerance * squares, rounding * rounding, summation}), squares / 4));
@@ -72,7 +73,22 @@ DoubleDouble ColumnBasis::correlation(Index column) const {
 
 bool ColumnBasis::accepts(Index column, double ridge) const {
   if (ridge == 0 && size() >= regression_->equations.rank_limit()) return false;
-  return unexplained(column).hi + ridge > regression_->tolerances[columns_[column]];
+  const double pivot = unexplained(column).hi + ridge;
+  const double tolerance = regression_->tolerances[columns_[column]];
+  if (pivot <= tolerance || pivot * pivot > tolerance) return pivot > tolerance;
+
+  // Nearly dependent members explain the column with large weights, which magnify their errors.
+  std::vector<double> weights(size());
+  for (Index i = 0; i < size(); ++i) {
+    add_multiple(vectors_[i].hi[column], vectors_[i].hi.data() + candidates() + 1, weights.data(),
+                 size());
+  }
+  double error = 0;
+  for (Index a = 0; a < size(); ++a) {
+    error += weights[a] * weights[a] *
+             (regression_->noise_levels[columns_[members_[a]]] + wear_ * extended_epsilon);
+  }
+  return pivot > error;
 }
 
 void ColumnBasis::add(Index column, double ridge) {
@@ -111,6 +127,14 @@ DoubleDouble ColumnBasis::isolate(Index member) {
   for (Index i = 0; i < size(); ++i) {
     cosines_[i] = vectors_[i][own] * inverse_length;
     direction_.add_multiple(0, cosines_[i], vectors_[i], 0, width());
+  }
+  // That vector is orthogonal to the other members, but for errors that updates have compounded.
+  for (const Index other : members_) {
+    const DoubleDouble product =
+        direction_[other] + direction_[weight_entry(other)] * ridges_[other];
+    const DoubleDouble expected = other == member ? inverse_length : DoubleDouble{};
+    const double drift = std::abs((product - expected).hi) / std::sqrt(1 + ridges_[other]);
+    wear_ = std::max(wear_, drift / extended_epsilon);
   }
   return squared_length;
 }

@@ -9,6 +9,9 @@
 
 namespace pacbayes {
 
+// 0, 1, ..., count - 1.
+std::vector<Index> first_columns(Index count);
+
 // The regression of one target on the features, in the scaled units of its equations.
 struct Regression {
   // Throws InputError if there is no such target, and as Statistics::require_solvable does.
@@ -26,6 +29,8 @@ struct Regression {
   double contrasts;  // the total weight, less one with an intercept
   // For each column, the unexplained sum of squares that cannot be told from zero.
   std::vector<double> tolerances;
+  // Explaining a column by others, with weights w, adds the sum of w^2 times these to that.
+  std::vector<double> noise_levels;
 };
 
 // A ridge regression on a changing set of members, in double-double. It keeps a basis of the
