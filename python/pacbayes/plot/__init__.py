@@ -2,5 +2,15 @@
 
 from pacbayes.plot._certificates import certificate, certificates
 from pacbayes.plot._evidence import bound_curves, evidence_split, fits, sweep
+from pacbayes.plot._selection import inclusion_probabilities, model_comparison
 
-__all__ = ["bound_curves", "certificate", "certificates", "evidence_split", "fits", "sweep"]
+__all__ = [
+    "bound_curves",
+    "certificate",
+    "certificates",
+    "evidence_split",
+    "fits",
+    "inclusion_probabilities",
+    "model_comparison",
+    "sweep",
+]

@@ -1,0 +1,122 @@
+"""What regressors that are a function of the statistics share."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+
+from pacbayes._archive import State
+from pacbayes._arrays import as_columns
+from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._sources import RowSource, is_dask
+from pacbayes._statistics import Statistics
+
+Solution = TypeVar("Solution")
+Parameters = dict[str, Any]
+
+
+def solved(name: str) -> Any:
+    """An attribute of the solution, which is found when first read."""
+    return property(lambda self: getattr(self._solution(), name))
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON values. A random generator has none, and becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return None
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    return value
+
+
+class _Fit(Generic[Solution]):
+    """The rows and the parameters of a fit, and its solution once that has been asked for."""
+
+    def __init__(
+        self,
+        statistics: Statistics,
+        parameters: Parameters,
+        solve: Callable[[Statistics, Parameters], Solution],
+    ) -> None:
+        self.statistics = statistics.copy()
+        self.parameters = parameters
+        self.known: Solution | None = None
+        self._solve = partial(solve, self.statistics, parameters)
+
+    def solution(self) -> Solution:
+        if self.known is None:
+            self.known = self._solve()
+        return self.known
+
+
+class StatisticsRegressor(RegressorMixin, BaseEstimator, Generic[Solution]):
+    """A subclass has the parameters `precision` and `n_threads`, and says how to solve."""
+
+    @staticmethod
+    def _solve(statistics: Statistics, parameters: Parameters) -> Solution:
+        raise NotImplementedError
+
+    def _check(self, statistics: Statistics) -> None:
+        """Raise ValueError if the parameters cannot work on statistics of this shape."""
+        raise NotImplementedError
+
+    def _targets(self, y: Any) -> Any:
+        return y
+
+    @property
+    def statistics_(self) -> Statistics:
+        require_fitted(self)
+        return self._fit.statistics.copy()
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
+        return self.fit_statistics(self._gather(X, y, sample_weight))
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those seen so far. The solve waits until a result is asked for."""
+        fitted = hasattr(self, "_fit")
+        if not isinstance(X, RowSource) and not is_dask(X):
+            X = matching_columns(self, X) if fitted else as_columns(X)
+        statistics = self._gather(X, y, sample_weight)
+        return self._adopt(self._unsolved(self.statistics_ + statistics if fitted else statistics))
+
+    def fit_statistics(self, statistics: Statistics) -> Self:
+        """Fit to the rows that `statistics` has seen."""
+        if not isinstance(statistics, Statistics):
+            raise TypeError(f"statistics must be a Statistics; got {type(statistics).__name__}")
+        fit = self._unsolved(statistics)
+        fit.solution()
+        return self._adopt(fit)
+
+    def _gather(self, X: Any, y: Any, sample_weight: Any) -> Statistics:
+        statistics = Statistics(precision=self.precision, n_threads=self.n_threads)
+        return statistics.update(X, self._targets(y), sample_weight)
+
+    def _unsolved(self, statistics: Statistics) -> _Fit[Solution]:
+        require_data(statistics.n_samples, statistics.n_features)
+        self._check(statistics)
+        return _Fit(statistics, self.get_params(deep=False), self._solve)
+
+    def _adopt(self, fit: _Fit[Solution]) -> Self:
+        self._fit = fit
+        record_features(self, fit.statistics.n_features, fit.statistics.feature_names)
+        return self
+
+    def _solution(self) -> Solution:
+        require_fitted(self)
+        return self._fit.solution()
+
+    def _to_state(self) -> State:
+        statistics = self.statistics_._to_state()
+        options = {name: _plain(value) for name, value in self._fit.parameters.items()}
+        del options["n_threads"]
+        return {"statistics": statistics, "options": options}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = cls(**state["options"])
+        return model._adopt(model._unsolved(Statistics._from_state(state["statistics"])))
