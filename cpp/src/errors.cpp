@@ -1,6 +1,6 @@
 #include "pacbayes/errors.hpp"
 
-#include <sstream>
+#include <charconv>
 #include <utility>
 
 namespace pacbayes {
@@ -29,10 +29,8 @@ LocatedError::LocatedError(std::string problem, std::string array, Index row,
       columns(std::move(columns)) {}
 
 std::string to_text(double value) {
-  std::ostringstream text;
-  text.precision(15);
-  text << value;
-  return text.str();
+  char text[32];
+  return {text, std::to_chars(text, text + sizeof text, value).ptr};
 }
 
 void require(bool holds, const char* name, const char* expected, double value) {

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from pacbayes._archive import State
 from pacbayes._arrays import FloatArray
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._notebook import ShowsResult
 from pacbayes._posterior import Options, Posterior
 from pacbayes._sources import RowSource, is_dask
 from pacbayes._statistics import Statistics
@@ -20,7 +21,7 @@ def _fitted(name: str) -> Any:
     return property(lambda self: getattr(self._fitted_posterior(), name))
 
 
-class BayesianRegressor(RegressorMixin, BaseEstimator):
+class BayesianRegressor(ShowsResult, RegressorMixin, BaseEstimator):
     """Exact Bayesian linear regression, from one pass over the rows.
 
     Parameters
@@ -132,7 +133,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
     def sample_posterior(
         self, n_draws: int = 1, *, random_state: Any = None
     ) -> tuple[FloatArray, FloatArray]:
-        """Joint draws of (coefficients, intercept) at the fitted variances, along the first axis."""
+        """Joint draws of (coefficients, intercept) at the fitted variances, one in each row."""
         if not isinstance(n_draws, numbers.Integral) or n_draws < 0:
             raise ValueError(f"n_draws must be a whole number, at least 0; got {n_draws!r}")
         return self._fitted_posterior().draws(int(n_draws), np.random.default_rng(random_state))

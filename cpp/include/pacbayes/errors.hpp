@@ -33,7 +33,7 @@ class NumericalError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A short spelling of a number, for messages.
+// The shortest spelling that tells the number from its neighbours, for messages.
 std::string to_text(double value);
 
 // Throws InputError("<name> must be <expected>; got <value>") unless `holds`.
