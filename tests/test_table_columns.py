@@ -9,6 +9,8 @@ import pytest
 from pacbayes._tables import TableError, read_table
 from table_helpers import arrays, read, use_small_pieces, write
 
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._tables.TableWarning")
+
 
 def column_file(cells, separator=",", name="x"):
     return f"{name}{separator}y\n" + "".join(f'"{cell}"{separator}1\n' for cell in cells)
@@ -159,7 +161,8 @@ def test_a_total_without_a_label_gets_a_note(tmp_path):
 def test_missing_cells_are_dropped_and_counted(tmp_path):
     content = "c,x,unused,y\nNA,1,,2\nEU,NA,,3\n,2,,\nUS,,,4\nEU,#DIV/0!,,5\nEU,-999.0,,6\n?,3,,7\n"
     table = read(tmp_path, content, drop="unused", missing=["-999", "?"])
-    assert (table.n_rows, table.rows_dropped) == (1, 6)
+    with pytest.warns(UserWarning, match="dropped 6 of 7 rows; missing: 'c' in 2, 'x' in 4"):
+        assert (table.n_rows, table.rows_dropped) == (1, 6)
     assert table.missing_counts == {"c": 2, "x": 4, "y": 1}
     assert table.feature_names == ["c=NA", "x"]
 
@@ -219,6 +222,7 @@ def test_choosing_columns(tmp_path):
     assert read(tmp_path, content, columns=["net weight", "t"]).feature_names == ["Net Weight", "t"]
     assert read(tmp_path, content, drop=["T", 3], weights="-2").feature_names == ["t"]
     assert arrays(read(tmp_path, content, ["y", "w"]))[1].tolist() == [[5, 4]]
+    assert read(tmp_path, content).column_name("NET WEIGHT") == "Net Weight"
     assert read(tmp_path, "x,x,y\n1,2,3\n", drop=2).n_rows == 1
     with pytest.raises(TableError, match="Did you mean 'Net Weight'"):
         read(tmp_path, content, drop="Net Weigth")

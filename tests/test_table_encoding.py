@@ -13,6 +13,8 @@ import pacbayes as pb
 from pacbayes._tables import Encoding, TableError, join_statistics, read_table
 from table_helpers import arrays, assert_same_fit, read, sales, use_small_pieces, write
 
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._tables.TableWarning")
+
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
@@ -121,6 +123,8 @@ def test_applying_gives_one_row_for_each_input_row(tmp_path):
     with pytest.raises(TableError, match="line 5, column 'c': the value is missing"):
         encoding.transform(new)
     assert encoding.transform(pd.DataFrame({"x": [5], "c": [1]})).tolist() == [[1, 0, 0, 5]]
+    (rows,) = encoding.apply(write(tmp_path, "c,x\n"), keep=["c", "C"])
+    assert (rows.X.shape, rows.kept.columns) == ((0, 4), ["c"])
     with pytest.raises(TableError, match="has no column 'c'"):
         encoding.apply(write(tmp_path, "x,y\n1,2\n"))
 

@@ -18,8 +18,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pacbayes._tables import TableError, read_table
+from pacbayes._tables import TableError, TableWarning, read_table
 from table_helpers import CLEAN, arrays, assert_clean, read, use_small_pieces, write
+
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._tables.TableWarning")
 
 HEADER, *ROWS = CLEAN.splitlines()
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -101,7 +103,8 @@ def test_variants_give_the_clean_rows(tmp_path, variant, target):
 )
 def test_guesses_are_reported(tmp_path, variant, note):
     table = read(tmp_path, SAME[variant], "price")
-    table.statistics()
+    with pytest.warns(TableWarning, match=note):
+        table.statistics()
     assert any(note in text for text in table.notes)
 
 
@@ -190,6 +193,13 @@ def test_text_alone_shows_whether_it_has_a_header(tmp_path):
     rows = "a,p,yes\nb,p,no\na,q,no\n"
     assert read(tmp_path, rows, -1).n_rows == 3
     assert read(tmp_path, "f,g,h\n" + rows + "f,g,h\n", -1).n_rows == 3
+
+
+@pytest.mark.parametrize("target", ["y", -1])
+def test_a_hash_sign_need_not_start_a_comment(tmp_path, target):
+    table = read(tmp_path, "#,x,y\n#a,1,2\n#b,3,4\nc,5,6\n", target)
+    assert table.feature_names == ["#=#a", "#=#b", "#=c", "x"]
+    assert read(tmp_path, "# x y\n1 2\n3 4\n", target).feature_names == ["x"]
 
 
 def test_text_that_the_engine_would_take_for_zlib(tmp_path):

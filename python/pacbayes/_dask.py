@@ -6,9 +6,13 @@ import bisect
 import copy
 import itertools
 import math
+import operator
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +20,7 @@ import numpy as np
 from pacbayes._arrays import as_columns, as_floats, as_targets, as_weights
 from pacbayes._errors import locate
 from pacbayes._sources import Batch, RowSource, is_dask
+from pacbayes._statistics import Statistics, statistics_of_batch
 
 Result = TypeVar("Result")
 _FAN_IN = 8
@@ -37,46 +42,72 @@ class DaskSource(RowSource):
     """One batch for each partition of X."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        self._data = {"X": X, "y": y, "sample_weight": sample_weight}
+        self._parts = {
+            name: _partitions(data) for name, data in self._data.items() if is_dask(data)
+        }
+        self._checksums: dict[int, int] = {}
+
+    @cached_property
+    def _batches(self) -> list[Any]:
+        """Offsets need every partition's length, which for a frame costs a pass."""
         import dask
 
-        collections = {"X": X, "y": y, "sample_weight": sample_weight}
-        parts = {name: _partitions(data) for name, data in collections.items() if is_dask(data)}
-        # Offsets decide which rows a certificate counts, so every length is needed up front.
-        (lengths,) = dask.compute(
-            {name: _lengths(collections[name], parts[name]) for name in parts}
-        )
+        parts = self._parts
+        (lengths,) = dask.compute({name: _lengths(self._data[name], parts[name]) for name in parts})
         starts = [0, *itertools.accumulate(lengths["X"])]
         aligned = [parts["X"]]
         for name in ("y", "sample_weight"):
             if name in parts:
                 aligned.append(_recut(name, parts[name], lengths[name], starts))
             else:
-                aligned.append(_cut(name, collections[name], starts))
-        self._batches = [
+                aligned.append(_cut(name, self._data[name], starts))
+        return [
             dask.delayed(_batch)(*arguments, start)
             for *arguments, start, length in zip(*aligned, starts[:-1], lengths["X"], strict=True)
             if length
         ]
 
+    def statistics(self, *, precision: str = "auto", n_threads: int | None = None) -> Statistics:
+        """Sums need no offsets, so columns of one frame take a single pass."""
+        from dask import delayed
+
+        given = [name for name, data in self._data.items() if data is not None]
+        counts = {len(self._parts.get(name, ())) for name in given}
+        if len(counts) == 1 and not _has_known_lengths(self._data["X"]):
+            weights = self._parts.get("sample_weight", itertools.repeat(None))
+            parts = zip(self._parts["X"], self._parts["y"], weights, strict=False)
+            gather = partial(statistics_of_batch, precision=precision, n_threads=n_threads)
+            # The long way aligns partitions that differ, and can name the row of a bad value.
+            with suppress(ValueError):
+                batches = [delayed(_batch)(*arguments, 0) for arguments in parts]
+                sums: Statistics = _tree(batches, _Work(gather, operator.add)).result
+                return sums
+        return super().statistics(precision=precision, n_threads=n_threads)
+
     def batches(self) -> Iterator[Batch]:
-        for batch in self._batches:
-            yield batch.compute()
+        for delayed_batch in self._batches:
+            batch = delayed_batch.compute()
+            self._require_same_rows(_checksum(batch))
+            yield batch
 
     def reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        from dask import delayed
-
         if not self._batches:
             raise ValueError("there are no rows to read")
-        # The tree's shape is fixed, so the answer does not depend on which worker did what.
-        work = delayed(_Work(function, merge), traverse=False)
-        level = [delayed(_apply)(work, batch) for batch in self._batches]
-        while len(level) > 1:
-            groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
-            level = [delayed(_merge)(work, *group) for group in groups]
-        result: Result = level[0].compute()
+        total = _tree(self._batches, _Work(function, merge))
+        self._require_same_rows(total.checksums)
+        result: Result = total.result
         return result
+
+    def _require_same_rows(self, checksums: dict[int, int]) -> None:
+        """A certificate is void if rows move between its passes, as a shuffle's may."""
+        if any(self._checksums.setdefault(key, value) != value for key, value in checksums.items()):
+            raise ValueError(
+                "the Dask collection gave other rows, or another order, on a second pass: "
+                "call persist() on it, or write it to files, before fitting"
+            )
 
 
 class _Work:
@@ -86,16 +117,40 @@ class _Work:
         self.function, self.merge = function, merge
 
 
-def _apply(work: _Work, batch: Batch) -> Any:
+@dataclass
+class _Partial:
+    result: Any
+    checksums: dict[int, int]
+
+
+def _tree(batches: list[Any], work: _Work) -> _Partial:
+    """The tree's shape is fixed, so the answer does not depend on which worker did what."""
+    from dask import delayed
+
+    shared = delayed(work, traverse=False)
+    level = [delayed(_apply)(shared, batch) for batch in batches]
+    while len(level) > 1:
+        groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
+        level = [delayed(_merge)(shared, *group) for group in groups]
+    total: _Partial = level[0].compute()
+    return total
+
+
+def _checksum(batch: Batch) -> dict[int, int]:
+    return {batch.offset: zlib.crc32(batch.y.tobytes())}
+
+
+def _apply(work: _Work, batch: Batch) -> _Partial:
     with locate(batch.X.names, batch.offset):
-        return work.function(batch)
+        return _Partial(work.function(batch), _checksum(batch))
 
 
-def _merge(work: _Work, first: Any, *others: Any) -> Any:
+def _merge(work: _Work, first: _Partial, *others: _Partial) -> _Partial:
     # Dask may keep a task's inputs and run it again, so `merge` must not change them.
     merged = copy.deepcopy(first)
     for other in others:
-        merged = work.merge(merged, other)
+        merged.result = work.merge(merged.result, other.result)
+        merged.checksums |= other.checksums
     return merged
 
 
@@ -105,22 +160,31 @@ def _batch(X: Any, y: Any, weights: Any, offset: int) -> Batch:
     return Batch(columns, as_targets(y, n_rows), as_weights(weights, n_rows), offset)
 
 
+def _is_array(data: Any) -> bool:
+    return isinstance(getattr(data, "chunks", None), tuple)
+
+
+def _has_known_lengths(data: Any) -> bool:
+    return _is_array(data) and not math.isnan(data.shape[0])
+
+
 def _partitions(data: Any) -> list[Any]:
-    """Return one delayed object for each run of whole rows."""
-    if not isinstance(getattr(data, "chunks", None), tuple):
-        return list(data.to_delayed())
+    """Return one delayed object for each run of whole rows.
+
+    Optimised apart, X and y would each read or shuffle their common frame, perhaps in two orders.
+    """
+    if not _is_array(data):
+        return list(data.to_delayed(optimize_graph=False))
     if data.ndim not in (1, 2):
         raise ValueError(f"a Dask array must have one or two dimensions; got {data.ndim}")
     whole_rows = data.rechunk({1: -1}) if data.numblocks[1:] > (1,) else data
-    return list(whole_rows.to_delayed().ravel())
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
 def _lengths(data: Any, parts: Sequence[Any]) -> list[Any]:
     from dask import delayed
 
-    if isinstance(getattr(data, "chunks", None), tuple) and not math.isnan(data.shape[0]):
-        return list(data.chunks[0])
-    return [delayed(len)(part) for part in parts]
+    return list(data.chunks[0]) if _has_known_lengths(data) else list(map(delayed(len), parts))
 
 
 def _require_rows(name: str, count: int, starts: Sequence[int]) -> None:

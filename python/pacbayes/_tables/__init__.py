@@ -10,7 +10,15 @@ encoding, applying        what a model keeps, and its use on new files
 """
 
 from pacbayes._tables.encoding import Encoding, join_statistics
-from pacbayes._tables.errors import TableError, as_flags
+from pacbayes._tables.errors import TableError, TableWarning, as_flags
 from pacbayes._tables.table import Table, read_table
 
-__all__ = ["Encoding", "Table", "TableError", "as_flags", "join_statistics", "read_table"]
+__all__ = [
+    "Encoding",
+    "Table",
+    "TableError",
+    "TableWarning",
+    "as_flags",
+    "join_statistics",
+    "read_table",
+]

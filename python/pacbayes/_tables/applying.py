@@ -54,10 +54,10 @@ class Application:
     def _new_parser(self, file: TableFile) -> Parser:
         encoding, header = self._encoding, file.header
         fields, notes = find_fields(
-            encoding, encoding.features, Samples(file), self._inputs.options
+            encoding, encoding.features, Samples(file, self._inputs.options), self._inputs.options
         )
         self._notes |= dict.fromkeys(notes)
-        positions = [header.position(name, "keep") for name in self._keep]
+        positions = list(dict.fromkeys(header.position(name, "keep") for name in self._keep))
         if file is self._inputs.first:
             self._kept_names = [header.names[position] for position in positions]
         return Parser(fields, keep=tuple(zip(self._kept_names, positions, strict=True)))
@@ -73,7 +73,9 @@ class Application:
             yield block
 
     def _encoded(self, *, refuse_missing: bool) -> Iterator[EncodedRows]:
+        n_rows = 0
         for block in self._blocks(refuse_missing=refuse_missing):
+            n_rows += block.n_rows
             assert block.kept is not None
             incomplete = np.any([np.zeros(block.n_rows, bool), *block.missing()], axis=0)
             for rows in block.slices(len(self._encoding.feature_names)):
@@ -81,11 +83,14 @@ class Application:
                 if incomplete[rows].any():
                     X[np.isnan(X)] = 0.0
                 yield EncodedRows(X, incomplete[rows], unseen, block.kept[rows])
+        if not n_rows:
+            X, nothing = np.empty((0, len(self._encoding.feature_names))), np.empty(0, bool)
+            kept = pl.DataFrame(schema=dict.fromkeys(self._kept_names, pl.String))
+            yield EncodedRows(X, nothing, nothing, kept)
 
     def __iter__(self) -> Iterator[EncodedRows]:
         return self._encoded(refuse_missing=False)
 
     def complete_rows(self) -> Floats:
         """Return all rows as one matrix; a missing cell is an error."""
-        nothing = np.empty((0, len(self._encoding.feature_names)))
-        return np.concatenate([nothing, *(rows.X for rows in self._encoded(refuse_missing=True))])
+        return np.concatenate([rows.X for rows in self._encoded(refuse_missing=True)])

@@ -96,7 +96,9 @@ class Parser:
 
     def __call__(self, piece: Piece) -> Block:
         numeric = {field.position for field in self.fields if field.is_plain}
-        for cells in piece.readings(numeric - {position for _, position in self.keep}):
+        kept = {position for _, position in self.keep}
+        used = kept | {field.position for field in self.fields}
+        for cells in piece.readings(numeric - kept, used):
             if (block := self._convert(cells)) is not None:
                 return block
         raise AssertionError("the last reading either converts or raises")
@@ -117,7 +119,7 @@ class Parser:
             columns.append(column)
             values.append(converted)
         kept = pl.DataFrame({name: cells.columns[i].cast(pl.String) for name, i in self.keep})
-        return Block(columns, values, len(cells.columns[0]), kept, tuple(cells.notes))
+        return Block(columns, values, cells.n_rows, kept, tuple(cells.notes))
 
     def _convert_column(self, cells: pl.Series, field: Field) -> tuple[Column, NDArray[Any]]:
         column = field.column

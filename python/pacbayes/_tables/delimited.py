@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterator, Set
@@ -32,7 +31,7 @@ class TextPiece(Piece):
     name: str
     line_word: str
 
-    def readings(self, numeric: Set[int]) -> Iterator[Cells]:
+    def readings(self, numeric: Set[int], used: Set[int] | None = None) -> Iterator[Cells]:
         data, mended = mend_utf8(self.chunk.data)
         notes = []
         if mended:
@@ -43,7 +42,7 @@ class TextPiece(Piece):
         if (regular := self._for_engine(data)) is not None:
             for floats in (numeric, set()) if numeric else (numeric,):
                 if (frame := self._parse(regular, floats)) is not None:
-                    yield Cells(frame.get_columns(), None, notes)
+                    yield Cells(dict(enumerate(frame)), frame.height, None, notes)
         yield self._split(data.decode(), notes)
 
     def _for_engine(self, data: bytes) -> bytes | None:
@@ -51,8 +50,6 @@ class TextPiece(Piece):
         chunk, layout = self.chunk, self.layout
         lines = range(chunk.first_line, chunk.first_line + chunk.n_lines)
         if chunk.n_records is None or any(line in lines for line in layout.skip_lines):
-            return None
-        if data.startswith(b"#") or (b"#" in data and b"\n#" in data):
             return None
         if chunk.is_last and re.search(TOTAL.encode(), data[-4096:].lower()):
             return None
@@ -125,7 +122,8 @@ class TextPiece(Piece):
                 hint = "If it is a footer, leave it out with `skip_lines`"
             return f"{self.name}, {self.line_word} {lines[row]}", hint
 
-        return Cells([pl.Series(values=cells, dtype=pl.String) for cells in columns], locate, notes)
+        series = (pl.Series(values=cells, dtype=pl.String) for cells in columns)
+        return Cells(dict(enumerate(series)), len(rows), locate, notes)
 
     def _ragged(self, line: int, cells: list[str]) -> str:
         if len(cells) < self.layout.n_columns:
@@ -221,8 +219,7 @@ class TextFile(TableFile):
         for chunk in self._chunks(*self._start()) if self._unread is None else self._kept_chunks():
             yield self._piece(chunk), chunk.is_last
         if chunk is None:
-            nothing = Chunk(b"", self._layout.first_line, 0, None)
-            yield self._piece(dataclasses.replace(nothing, is_last=True)), True
+            yield self._piece(Chunk(b"", self._layout.first_line, 0, None, is_last=True)), True
 
     def _kept_chunks(self) -> Iterator[Chunk]:
         assert self._unread is not None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 _OPTION = re.compile(
     "`(target|columns|drop|weights|categorical|separator|decimal|header|skip_lines"
-    "|text_encoding|date_order|missing|sheet|scheduler|keep)`"
+    "|text_encoding|date_order|missing|sheet|scheduler|keep|polynomial)`"
 )
 _LONGEST_QUOTE = 60
 _LONGEST_LIST = 12
@@ -19,6 +19,10 @@ class TableError(ValueError):
     def for_command_line(self) -> str:
         """Return the message with options spelled as flags."""
         return as_flags(str(self))
+
+
+class TableWarning(UserWarning):
+    """Rows of a table were dropped, or something about it was guessed."""
 
 
 class CellError(Exception):

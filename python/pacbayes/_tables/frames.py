@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pacbayes._sources import is_dask
 from pacbayes._tables.errors import TableError
 from pacbayes._tables.names import Header
 from pacbayes._tables.pieces import Cells, Piece, TableFile
@@ -26,20 +27,25 @@ class FramePiece(Piece):
     length: int
     name: str
 
-    def readings(self, numeric: Set[int]) -> Iterator[Cells]:
-        rows = self.rows
-        if isinstance(rows, Path):
-            try:
-                rows = _scan(rows).slice(self.start, self.length).collect()
-            except FileNotFoundError:
-                raise TableError(
-                    f"{self.rows} is gone, or is not at that path on a `scheduler`'s workers"
-                ) from None
-            except _ENGINE_ERRORS as error:
-                raise _damaged(self.name, error) from None
+    def readings(self, numeric: Set[int], used: Set[int] | None = None) -> Iterator[Cells]:
+        if isinstance(self.rows, Path):
+            columns = self._load(self.rows, used)
+        else:
+            columns = dict(enumerate(self.rows))
         yield Cells(
-            rows.get_columns(), lambda row: (f"{self.name}, row {self.start + row + 1}", "")
+            columns, self.length, lambda row: (f"{self.name}, row {self.start + row + 1}", "")
         )
+
+    def _load(self, path: Path, used: Set[int] | None) -> dict[int, pl.Series]:
+        try:
+            scan = _scan(path).slice(self.start, self.length)
+            if not used:
+                return dict(enumerate(scan.collect()))
+            return dict(zip(sorted(used), scan.select(pl.nth(sorted(used))).collect(), strict=True))
+        except FileNotFoundError:
+            raise TableError(f"{path} is gone, or the workers of the `scheduler` lack it") from None
+        except _ENGINE_ERRORS as error:
+            raise _damaged(self.name, error) from None
 
 
 _ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
@@ -78,6 +84,8 @@ class FrameFile(TableFile):
     @classmethod
     def of_frame(cls, frame: Any) -> FrameFile:
         """Wrap a polars or pandas frame, or an Arrow table."""
+        if is_dask(frame):
+            raise TypeError("pass a Dask collection to fit itself, or read files with scheduler=")
         if hasattr(frame, "iloc") and hasattr(frame, "columns"):
             names = [str(label) for label in frame.columns]
             columns = {str(i): _from_pandas(series) for i, (_, series) in enumerate(frame.items())}
@@ -89,18 +97,18 @@ class FrameFile(TableFile):
         rows = pl.DataFrame(frame)
         return cls("the data frame", rows, rows.columns, rows.height)
 
-    def _pieces(self) -> Iterator[FramePiece]:
-        step = max(1, PIECE_CELLS // max(1, len(self.header.names)))
+    def _pieces(self, n_cells: int) -> Iterator[FramePiece]:
+        step = max(1, n_cells // max(1, len(self.header.names)))
         for start in range(0, max(1, self._height), step):
             rows = self._rows if isinstance(self._rows, Path) else self._rows.slice(start, step)
             yield FramePiece(rows, start, min(step, self._height - start), self.name)
 
     def pieces(self) -> Iterator[tuple[Piece, int]]:
-        for piece in self._pieces():
+        for piece in self._pieces(PIECE_CELLS):
             yield piece, self._size * (piece.start + piece.length) // max(1, self._height)
 
     def samples(self) -> Iterator[tuple[Piece, bool]]:
-        for piece in self._pieces():
+        for piece in self._pieces(max(PIECE_CELLS // 4, 1)):
             yield piece, piece.start + piece.length == self._height
 
 

@@ -14,7 +14,7 @@ from pacbayes._tables.names import PADDING, Header, default_name, folded
 from pacbayes._tables.options import MAX_FILE_COLUMNS, WHITESPACE, Format
 from pacbayes._tables.records import split
 
-HEAD_LINES = 200
+HEAD_LINES = 120
 _ONE_COLUMN = "\x1f"  # a separator that text does not hold
 _DELIMITERS = "\t;|,"  # of two that fit equally well, the earlier is less likely to be in a cell
 _PROFILED_COLUMNS = 100
@@ -79,7 +79,7 @@ def detect(
     above, body = records[:top], records[top + is_header :]
     notes = _check_lines_above(above, width, typed, is_header or options.header is False, name)
     if is_header:
-        cells = _header_cells(records[top], body, separator, text)
+        cells = _header_cells(records[top], body, clues, text)
         header = Header(cells, name)
         first_line = records[top].line + sum(cell.count("\n") for cell in cells) + 1
         first_line = body[0].line if body else first_line
@@ -122,7 +122,7 @@ def _usual_width(records: list[_Record]) -> int:
 
 
 def _names_found(record: _Record, clues: set[str]) -> int:
-    return len(clues.intersection(folded(cell.removeprefix("#")) for cell in record.cells))
+    return len(clues.intersection(map(folded, [*record.cells, record.cells[0].removeprefix("#")])))
 
 
 def _find_separator(text: str, skip_lines: frozenset[int], clues: set[str]) -> str:
@@ -192,7 +192,9 @@ def _find_top(
     usual = sorted(record.filled for record in records)[len(records) // 2]
 
     def starts_table(record: _Record) -> bool:
-        if record.is_comment:
+        if record.is_comment and not (
+            len(record.cells) == width and record.cells[0][1:2].isalnum()
+        ):
             return False
         is_data = len(record.cells) == width and bool(typed) and not _count_text(record, typed)
         if is_data and any(record.cells[i] for i in typed):
@@ -205,9 +207,9 @@ def _find_top(
         header if header is not None else _holds_names(first, records[top + 1 :], typed, name)
     )
     if not is_header and header is None and top > 0 and records[top - 1].is_comment:
-        commented = _uncommented(records[top - 1].cells)
-        if len(commented) == width and _count_text(_Record(0, commented), typed) == len(typed):
-            return top - 1, True
+        for cells in (_uncommented(records[top - 1].cells), records[top - 1].cells):
+            if len(cells) == width and _count_text(_Record(0, cells), typed) > len(typed) / 2:
+                return top - 1, True
     return top, is_header
 
 
@@ -240,9 +242,10 @@ def _check_lines_above(
 ) -> list[str]:
     """Refuse to skip what may be data or names, and note the rest."""
     skipped = [record for record in above if not record.is_comment]
-    for record in skipped:
+    for record in above:
         is_data = len(record.cells) == width and record.filled > max(2, width / 2)
-        if not is_sure or (is_data and typed and not _count_text(record, typed)):
+        is_data = is_data and bool(typed) and not _count_text(record, typed)
+        if is_data or not (is_sure or record.is_comment):
             raise TableError(
                 f"{name}, line {record.line} ({quoted(' '.join(record.cells))}) does not fit the "
                 "table below it. Give the `separator`, or leave the line out with `skip_lines`"
@@ -262,13 +265,11 @@ def _last_filled(records: list[_Record]) -> int:
     return max((i + 1 for row in records for i, cell in enumerate(row.cells) if cell), default=0)
 
 
-def _header_cells(record: _Record, body: list[_Record], separator: str, text: str) -> list[str]:
+def _header_cells(record: _Record, body: list[_Record], clues: set[str], text: str) -> list[str]:
     cells = record.cells
     width = _usual_width(body) if body else len(cells)
-    if record.is_comment and len(_uncommented(cells)) == width and not cells[0][1:2].isalnum():
-        is_label = cells[0].startswith("# of ")
-        cells = cells if is_label else _uncommented(cells)
-    elif record.is_comment and separator == WHITESPACE:
+    is_name = folded(cells[0]) in clues or cells[0].startswith("# of ")
+    if record.is_comment and len(_uncommented(cells)) == width and not is_name:
         cells = _uncommented(cells)
     rows = [row for row in body if len(row.cells) == width]
     if len(cells) == width - 1 and _last_filled(rows) == width:

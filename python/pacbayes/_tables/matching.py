@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pacbayes._tables.cells import Field
-from pacbayes._tables.encoding import CATEGORY, DATE, TIME, Column, Encoding, check_width
+from pacbayes._tables.encoding import CATEGORY, Column, Encoding, check_width
 from pacbayes._tables.errors import TableError, listed, quoted
 from pacbayes._tables.names import Header, default_name
 from pacbayes._tables.opening import Inputs
@@ -21,7 +21,6 @@ from pacbayes._tables.profiling import Samples, learn_column, spell
 Name = str | int
 Names = Name | Iterable[Name]
 _MOST_FILES_SAMPLED = 16
-_SCALES = {DATE: "days since 1970-01-01", TIME: "hours"}
 
 
 def as_list(names: Names | None) -> list[Name]:
@@ -73,11 +72,12 @@ def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Enco
             and first.reached_end
             and len(inputs) <= _MOST_FILES_SAMPLED
         ):
-            notes.append(f"column {quoted(name)} has no values and was left out")
+            notes.append(
+                f"column {quoted(name)} has no values and was left out. "
+                "If 'NA' or the like is a level of it, say so with `categorical`"
+            )
             continue
         learnt[position] = column or Column(name)
-        if learnt[position].kind in _SCALES:
-            notes.append(f"column {quoted(name)} was read as {_SCALES[learnt[position].kind]}")
     if len(targets) > 1 and any(learnt[position].kind == CATEGORY for position in targets):
         raise TableError("a `target` of classes must be the only target")
     encoding = Encoding(
@@ -126,7 +126,7 @@ def _samples_in_all(inputs: Inputs, first: Samples, position: int) -> Iterator[p
     yield from first.of(position)
     for file in itertools.islice(inputs, 1, _MOST_FILES_SAMPLED):
         if (found := file.header.find(first.file.header.names[position])) is not None:
-            samples = Samples(file)
+            samples = Samples(file, inputs.options)
             yield from samples.of(found)
             first.reached_end &= samples.reached_end
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -15,7 +15,8 @@ from pacbayes._tables.names import Header
 class Cells:
     """The columns of a piece, by position."""
 
-    columns: Sequence[pl.Series]
+    columns: Mapping[int, pl.Series]
+    n_rows: int
     # Words for a row's place and a hint about it. None if a slower reading should be tried first.
     locate: Callable[[int], tuple[str, str]] | None = None
     notes: list[str] = field(default_factory=list)
@@ -25,10 +26,11 @@ class Piece(ABC):
     """Consecutive rows that are not yet parsed. It pickles."""
 
     @abstractmethod
-    def readings(self, numeric: Set[int]) -> Iterator[Cells]:
+    def readings(self, numeric: Set[int], used: Set[int] | None = None) -> Iterator[Cells]:
         """Yield the cells, each time read more carefully; the last reading can locate a row.
 
-        The columns at the `numeric` positions may come as floats instead of text.
+        The columns at the `numeric` positions may come as floats instead of text, and those that
+        are not `used` may be left out.
         """
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -27,22 +27,31 @@ _ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|index|rownames))$|[a-z](Id|ID)$")
 class Samples:
     """The first pieces of a file, as text."""
 
-    def __init__(self, file: TableFile) -> None:
+    def __init__(self, file: TableFile, options: Format) -> None:
         self.file = file
         self.reached_end = False
         self._all = self._read()
         self._seen = [next(self._all)]
+        self._options = options
 
-    def _read(self) -> Iterator[Sequence[pl.Series]]:
+    def _read(self) -> Iterator[Mapping[int, pl.Series]]:
         for piece, is_last in itertools.islice(self.file.samples(), _MOST_SAMPLES):
             self.reached_end = is_last
             yield next(piece.readings(set())).columns
+
+    def _thinned(self, columns: Mapping[int, pl.Series]) -> Mapping[int, pl.Series]:
+        """Keep a few values of each column, so that looking ahead takes little memory."""
+        thinned = {}
+        for position, cells in columns.items():
+            values = _present(cells, self._options) if cells.dtype == pl.String else cells
+            thinned[position] = values.gather_every(1 + len(values) // _PROFILED_CELLS)
+        return thinned
 
     def of(self, position: int) -> Iterator[pl.Series]:
         """Yield a column piece by piece, reading further only on demand."""
         for index in itertools.count():
             if index == len(self._seen):
-                self._seen.extend(itertools.islice(self._all, 1))
+                self._seen.extend(map(self._thinned, itertools.islice(self._all, 1)))
             if index == len(self._seen):
                 return
             yield self._seen[index][position]
@@ -113,6 +122,8 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
 
     if most(cells.str.to_lowercase().is_in(["true", "false"])):
         return Column(name, BOOLEAN), []
+    if not cells.str.contains(r"\d").any():
+        return _category(name, present, where), []
     if most(dates.are_dates(cells) & ~cells.str.contains("^[0-9]+$")):
         return Column(name, DATE), []
     if most(dates.clock_hours(cells).is_not_null()):
@@ -127,6 +138,10 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
         tally = Counter(units.filter(units != "").to_list())
         unit = min(tally, key=lambda unit: (-tally[unit], unit))
         return Column(name, unit=unit), [f"column {quoted(name)} is in {quoted(unit)}"]
+    return _category(name, present, where), []
+
+
+def _category(name: str, present: pl.Series, where: str) -> Column:
     distinct = present.n_unique()
     if distinct > max(_FEW_LEVELS, len(present) / 2):
         raise TableError(
@@ -134,7 +149,7 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
             f"{len(present):,} cells have {distinct:,} different values, such as "
             f"{quoted(present[0])}. Leave it out with `drop`, or insist with `categorical`"
         )
-    return Column(name, CATEGORY), []
+    return Column(name, CATEGORY)
 
 
 def spell(
@@ -144,7 +159,7 @@ def spell(
     file = samples.file
     firsts = [next(samples.of(position)) for position in positions]
     marks = [
-        numbers.evident_mark(cells.head(_PROFILED_CELLS))
+        (numbers.evident_mark(cells.head(50)) or numbers.evident_mark(cells.head(_PROFILED_CELLS)))
         if column.kind == NUMBER and cells.dtype == pl.String and not options.decimal
         else ""
         for column, cells in zip(columns, firsts, strict=True)

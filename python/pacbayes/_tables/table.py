@@ -13,13 +13,14 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from pacbayes._errors import warn
 from pacbayes._sources import Batch, RowSource
 from pacbayes._statistics import Statistics
 from pacbayes._tables import passes
 from pacbayes._tables.blocks import Block, Parser
 from pacbayes._tables.delimited import TOTAL
-from pacbayes._tables.encoding import CATEGORY, Encoding, Progress, join_statistics
-from pacbayes._tables.errors import TableError, listed, quoted
+from pacbayes._tables.encoding import CATEGORY, DATE, TIME, Encoding, Progress, join_statistics
+from pacbayes._tables.errors import TableError, TableWarning, listed, quoted
 from pacbayes._tables.matching import (
     Choice,
     Name,
@@ -29,7 +30,7 @@ from pacbayes._tables.matching import (
     learn_encoding,
     with_date_orders,
 )
-from pacbayes._tables.names import folded
+from pacbayes._tables.names import Header, folded
 from pacbayes._tables.opening import Inputs
 from pacbayes._tables.options import MAX_FEATURES, MAX_LEVELS, Format, FormatOptions
 from pacbayes._tables.pieces import Piece, TableFile
@@ -40,6 +41,7 @@ from pacbayes._tables.running import in_order, parsed_pieces
 Result = TypeVar("Result")
 # Parsed rows up to this size stay in memory for methods that make several passes.
 CACHE_BYTES = 64 << 20
+_SCALES = {DATE: "days since 1970-01-01", TIME: "hours"}
 
 
 def read_table(
@@ -119,7 +121,7 @@ class Table(RowSource):
         self._contents: _Contents | None = None
         self._cache: list[Block] | None = None
         self._used_pipes: list[str] = []
-        samples, header = Samples(inputs.first), inputs.first.header
+        samples, header = Samples(inputs.first, inputs.options), inputs.first.header
         if like is None:
             self._known, notes = learn_encoding(inputs, samples, choice)
             self._note(inputs.first.notes + notes)
@@ -176,13 +178,25 @@ class Table(RowSource):
     @property
     def notes(self) -> list[str]:
         """What has been guessed or skipped so far."""
-        return list(self._notes)
+        scales = [
+            f"column {quoted(column.name)} was read as {_SCALES[column.kind]}"
+            for column in self._known._columns
+            if column.kind in _SCALES
+        ]
+        return [*self._notes, *scales]
 
     @property
     def learnt_columns(self) -> list[int]:
         """The features that exist only because some row of this table has their level."""
         given = set(self._known.feature_names)
         return [index for index, name in enumerate(self.feature_names) if name not in given]
+
+    def column_name(self, column: Name, option: str = "columns") -> str:
+        """Return the table's name for a user's name or position. Errors blame `option`."""
+        header = self._inputs.first.header
+        name = header.names[header.position(column, option)]
+        known = Header([column.name for column in self._known._columns], header.where)
+        return name if (position := known.find(name)) is None else known.names[position]
 
     def restricted(self, rows: RowPicker) -> tuple[RowSource, NDArray[np.intp]]:
         """Keep only the learnt levels that occur in some rows; also return the kept features.
@@ -261,7 +275,7 @@ class Table(RowSource):
             known = {folded(name) for name in self._inputs.first.header.names}
             if extra := [name for name in file.header.names if folded(name) not in known]:
                 self._note([f"{file.name}: left out {listed(extra)}, which the first file lacks"])
-            return self._new_parser(Samples(file))
+            return self._new_parser(Samples(file, self._inputs.options))
 
         return parsed_pieces(self._inputs, parser_for, self._progress)
 
@@ -297,7 +311,14 @@ class Table(RowSource):
         if not any(contents.piece_rows):
             raise self._no_rows(contents)
         self._note(_notes_on_levels(contents.encoding))
-        self._contents = contents
+        is_first, self._contents = self._contents is None, contents
+        if is_first and (remarks := [*self._dropped_rows(), *self._notes]):
+            warn("\n".join(remarks), TableWarning)
+
+    def _dropped_rows(self) -> list[str]:
+        gaps = ", ".join(f"{quoted(name)} in {n:,}" for name, n in self.missing_counts.items())
+        total = self.n_rows + self.rows_dropped
+        return [f"dropped {self.rows_dropped:,} of {total:,} rows; missing: {gaps}"] if gaps else []
 
     def _no_rows(self, contents: _Contents) -> TableError:
         name = self._inputs.first.name if len(self._inputs) == 1 else "the table"
