@@ -1,0 +1,77 @@
+"""`pacbayes certify`."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from pacbayes._cli import files, results
+from pacbayes._cli.console import Progress, UsageError
+from pacbayes._cli.fit import require_two_classes
+from pacbayes._models.design import Design
+from pacbayes._models.table_model import RowCounts, TableModel
+from pacbayes._tables import Table
+
+_CHOOSE_A_LOSS = (
+    "say what to bound: --target-range LOW HIGH for the squared error, --tolerance T for the "
+    "share of misses, or --miss-rate P for the tolerance. For two classes, name the target in "
+    "--categorical"
+)
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.weights is not None:
+        raise UsageError("certify refuses --weights: copies of a row are not independent rows")
+    if arguments.target_range and not arguments.target_range[0] < arguments.target_range[1]:
+        raise UsageError("--target-range takes the low end first, and a higher one second")
+    files.check_outputs(arguments)
+    options = {name: getattr(arguments, name) for name in ("delta", "method", "predictor", "prior")}
+    options |= {"random_state": arguments.seed, "n_threads": arguments.threads}
+    with Progress("certifying") as progress:
+        table = files.open_table(arguments, progress)
+        if arguments.target_range or arguments.tolerance or arguments.miss_rate:
+            model = _regression(table, arguments, options)
+        else:
+            model = _classifier(table := _as_classes(table, arguments, progress), options)
+    results.deliver(model, arguments, table.notes)
+
+
+def _regression(table: Table, arguments: Namespace, options: dict[str, Any]) -> TableModel:
+    from pacbayes._certified_regressor import CertifiedRegressor
+
+    if table.has_class_target:
+        raise ValueError(
+            "--target-range, --tolerance and --miss-rate need a numeric target, but this one holds "
+            "classes. Without them, the bound is on the rate of wrong answers"
+        )
+    estimator = CertifiedRegressor(
+        loss="tolerance" if arguments.tolerance or arguments.miss_rate else "squared_error",
+        target_range=arguments.target_range and tuple(arguments.target_range),
+        tolerance=arguments.tolerance,
+        miss_rate=arguments.miss_rate,
+        **options,
+    ).fit(table)
+    # Intervals, updates and the page's evidence need the sums, which cost one more pass.
+    wanted = arguments.output or arguments.report
+    statistics = table.statistics(n_threads=arguments.threads) if wanted else None
+    return TableModel(estimator, Design(table.encoding), RowCounts.of(table), statistics)
+
+
+def _as_classes(table: Table, arguments: Namespace, progress: Progress) -> Table:
+    """A target of numbers may be the labels of two classes."""
+    if table.has_class_target:
+        return table
+    if "-" in arguments.files or len(np.unique(next(table.batches()).y)) > 2:
+        raise UsageError(_CHOOSE_A_LOSS)
+    categorical = [*arguments.categorical, arguments.target]
+    return files.open_table(arguments, progress, categorical=categorical)
+
+
+def _classifier(table: Table, options: dict[str, Any]) -> TableModel:
+    from pacbayes._certified_classifier import CertifiedClassifier
+
+    if options["method"] == "sequential":
+        raise UsageError("for a target of classes, --method is pac_bayes or holdout")
+    require_two_classes(table)
+    estimator = CertifiedClassifier(**options).fit(table)
+    return TableModel(estimator, Design(table.encoding), RowCounts.of(table))

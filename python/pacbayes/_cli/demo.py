@@ -1,0 +1,51 @@
+"""`pacbayes demo`: fit, select and certify, on the diabetes study of Efron et al. (2004)."""
+
+from argparse import Namespace
+
+import polars as pl
+from sklearn.datasets import load_diabetes
+
+from pacbayes._certified_regressor import CertifiedRegressor
+from pacbayes._cli import files, results
+from pacbayes._models import fitting
+from pacbayes._models.design import Design
+from pacbayes._models.table_model import RowCounts, TableModel
+from pacbayes._posterior import Options
+from pacbayes._report import topics
+from pacbayes._report.section import Section
+from pacbayes._report.values import model_values
+from pacbayes._tables import read_table
+
+_TITLE = "Diabetes, one year on"
+_ABOUT = (
+    "Ten measurements of 442 patients, and how far their disease had progressed a year later "
+    "(Efron, Hastie, Johnstone and Tibshirani, 2004)."
+)
+_NEXT = "For your own files: pacbayes fit FILE --target COLUMN, and likewise select and certify."
+# The score has no known range, so the bound is on the share of misses, which needs none.
+_TOLERANCE = 100
+
+
+def run(arguments: Namespace) -> None:
+    files.check_outputs(arguments)
+    study = load_diabetes(scaled=False)
+    frame = pl.DataFrame(study.data, study.feature_names).with_columns(progression=study.target)
+    table = read_table(frame, "progression")
+    statistics = table.statistics()
+    design, counts = Design(table.encoding), RowCounts.of(table)
+    certifier = CertifiedRegressor(loss="tolerance", tolerance=_TOLERANCE, random_state=0)
+    models = {
+        "fit": fitting.regression(design, statistics, counts, Options()),
+        "select": fitting.average(design, statistics, counts, {"n_best": 5}),
+        "certify": TableModel(certifier.fit(table), design, counts, statistics),
+    }
+    values = {name: model_values(model, arguments.level) for name, model in models.items()}
+    about = Section(_TITLE, lead=_ABOUT, notes=[_NEXT])
+    sections = [
+        topics.coefficients(models["fit"], values["fit"]),
+        *topics.evidence(values["fit"]),
+        topics.comparison(models["select"].selection_, design, values["select"]),
+        topics.certificate(certifier.certificate_, values["certify"]),
+    ]
+    page = (_TITLE, [about._replace(title="Data"), *sections])
+    results.publish(models["certify"], arguments, values, [about, *sections], page)

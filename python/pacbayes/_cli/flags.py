@@ -1,0 +1,144 @@
+"""The groups of options that several commands share."""
+
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from typing import Any
+
+from pacbayes._cli import values
+
+# These carry the names of read_table's keywords, which its messages cite.
+_FORMAT_OPTIONS = (
+    *("separator", "decimal", "header", "skip_lines"),
+    *("text_encoding", "date_order", "missing", "sheet"),
+)
+COLUMN_LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "A,B"}
+
+
+def add_files(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="CSV, TSV or other delimited text (gzip too), Parquet or xlsx; several files or a "
+        "quoted glob are read as one table; - is standard input",
+    )
+
+
+def add_columns(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "columns", "A column is given by its name or position: 1 is the first, -1 the last."
+    )
+    add = group.add_argument
+    add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--columns", **COLUMN_LIST, help="predict from these only (default: all the others)")
+    add("--drop", **COLUMN_LIST, default=[], help="leave these out, such as ids and free text")
+    add("--categorical", **COLUMN_LIST, default=[], help="read these as categories, not numbers")
+    add(
+        "--weights",
+        metavar="COLUMN",
+        help="counts: a row of weight 3 is that row three times (certify refuses them)",
+    )
+
+
+def add_format(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "file format", "All of this is detected. A message names the option when it is needed."
+    )
+    add = group.add_argument
+    add("--separator", metavar="CHARACTER", help="between cells; also tab or whitespace")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--header", action=BooleanOptionalAction, help="whether the first row holds the names")
+    add(
+        "--skip-lines",
+        type=values.line_numbers,
+        action="extend",
+        default=[],
+        metavar="1-3,7",
+        help="lines that are not data: titles, units, totals",
+    )
+    add("--text-encoding", metavar="NAME", help="such as utf-8, cp1252 or shift_jis")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/03")
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="another spelling of a missing value, such as -999; may be repeated",
+    )
+    add("--sheet", metavar="NAME", help="of a workbook, by name or by number from 1")
+
+
+def format_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in _FORMAT_OPTIONS}
+
+
+def add_variances(parser: ArgumentParser, priors: list[str]) -> None:
+    add = parser.add_argument_group("prior and noise").add_argument
+    add(
+        "--prior",
+        choices=priors,
+        default=priors[0],
+        help="on the coefficients. scaled: one variance, on standardised columns; isotropic: one "
+        "variance, on the columns as they are; g: Zellner's; ard: a variance for each column "
+        "(default: %(default)s)",
+    )
+    add(
+        "--prior-variance",
+        type=values.positive_or_infinite,
+        metavar="V",
+        help="default: the one of greatest evidence; in fit, inf gives least squares",
+    )
+    add(
+        "--noise-variance",
+        type=values.positive,
+        metavar="V",
+        help="default: the one of greatest evidence",
+    )
+    add("--g", type=values.positive, help="for the g prior (default: the number of rows)")
+    add(
+        "--no-intercept",
+        dest="fit_intercept",
+        action="store_false",
+        help="force the fit through the origin",
+    )
+
+
+def add_computation(parser: ArgumentParser, *, precision: bool = True) -> None:
+    add = parser.add_argument_group("computation").add_argument
+    if precision:
+        add(
+            "--precision",
+            choices=["auto", "double", "extended"],
+            default="auto",
+            help="of the sums (default: extended where it is cheap or needed)",
+        )
+    add("--threads", type=values.whole(1), metavar="N", help="for arithmetic (default: all cores)")
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="read the files on this Dask cluster; needs pacbayes[dask]",
+    )
+
+
+def add_results(parser: ArgumentParser, *, output: str | None = "save the model here") -> None:
+    add = parser.add_argument_group("results").add_argument
+    if output:
+        add("-o", "--output", metavar="MODEL", help=output)
+    else:
+        parser.set_defaults(output=None)
+    add("--report", metavar="FILE.html", help="write one self-contained page, with plots")
+    add_level(add)
+    add_json(add)
+
+
+def add_level(add: Any) -> None:
+    add(
+        "--level",
+        type=values.probability,
+        default=0.95,
+        metavar="P",
+        help="the probability that an interval holds (default: %(default)s)",
+    )
+
+
+def add_json(add: Any) -> None:
+    add("--json", action="store_true", help="print one JSON object instead")

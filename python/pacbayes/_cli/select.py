@@ -1,0 +1,75 @@
+"""`pacbayes select`."""
+
+from argparse import Namespace
+
+from pacbayes._cli import files, results
+from pacbayes._cli.console import Progress, UsageError
+from pacbayes._models import fitting
+from pacbayes._models.design import Design, Polynomial, WithPowers, round_centre
+from pacbayes._models.table_model import RowCounts
+from pacbayes._selection_options import SelectionOptions
+from pacbayes._tables import Table
+from pacbayes._tables.errors import listed
+
+_DEFAULT_DEGREE = 7
+_DEFAULT_TOP = 10
+
+
+def run(arguments: Namespace) -> None:
+    options = _options(arguments)
+    files.check_outputs(arguments)
+    with Progress("reading") as progress:
+        table = files.open_table(arguments, progress)
+        polynomial = _polynomial(table, arguments) if arguments.polynomial else None
+        source = WithPowers(table, table.encoding, polynomial) if polynomial else table
+        statistics = source.statistics(precision=arguments.precision, n_threads=arguments.threads)
+        progress.begin("comparing models")
+        design = Design(table.encoding, polynomial)
+        if fitting.needs_references(options.prior, options.prior_variance):
+            design = design.with_references(options.fit_intercept)
+        parameters = options._asdict() | {"n_threads": arguments.threads}
+        model = fitting.average(design, statistics, RowCounts.of(table), parameters)
+    results.deliver(model, arguments, table.notes)
+
+
+def _options(arguments: Namespace) -> SelectionOptions:
+    if not arguments.polynomial and (arguments.max_degree or arguments.centre is not None):
+        raise UsageError("--max-degree and --centre need --polynomial COLUMN")
+    options = SelectionOptions(
+        models=arguments.models,
+        prior=arguments.prior,
+        g=arguments.g,
+        prior_variance=arguments.prior_variance,
+        noise_variance=arguments.noise_variance,
+        model_prior=arguments.model_prior,
+        fit_intercept=arguments.fit_intercept,
+        n_best=arguments.top or (None if arguments.polynomial else _DEFAULT_TOP),
+        n_scans=arguments.scans,
+        random_state=arguments.seed,
+    )
+    with UsageError.for_bad_options():
+        options.to_core(1, None)
+    return options
+
+
+def _polynomial(table: Table, arguments: Namespace) -> Polynomial:
+    name = table.column_name(arguments.polynomial, "polynomial")
+    encoding = table.encoding
+    if table.has_class_target:
+        raise ValueError(f"the target {listed(encoding.target_names)} must hold numbers")
+    if name not in encoding.feature_names:
+        numeric = [column for column in encoding.groups if column in encoding.feature_names]
+        raise ValueError(
+            f"--polynomial needs one of the model's numeric columns ({listed(numeric)}); "
+            f"got {name!r}"
+        )
+    polynomial = Polynomial(name, arguments.max_degree or _DEFAULT_DEGREE, arguments.centre or 0.0)
+    if arguments.centre is None and arguments.fit_intercept:
+        statistics = table.statistics(precision="double", n_threads=arguments.threads)
+        centre = round_centre(statistics, polynomial.position(encoding))
+        polynomial = polynomial._replace(centre=centre)
+    if repeated := set(polynomial.names) & set(encoding.feature_names):
+        raise ValueError(
+            f"the file already has {listed(sorted(repeated))}: leave it out with --drop"
+        )
+    return polynomial

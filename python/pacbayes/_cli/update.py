@@ -1,0 +1,41 @@
+"""`pacbayes update`."""
+
+from argparse import Namespace
+
+from pacbayes._cli import files, results
+from pacbayes._cli.console import Progress
+from pacbayes._models import fitting
+from pacbayes._models.design import WithPowers
+from pacbayes._models.table_model import RowCounts, TableModel
+from pacbayes._report.section import counted
+from pacbayes._tables.errors import listed
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.output is None:
+        arguments.output = arguments.model
+    files.check_outputs(arguments)
+    old = files.open_model(arguments.model, needs_target=True)
+    seen = fitting.shard(old, arguments.model)
+    with Progress("reading") as progress:
+        table = files.open_table(arguments, progress, like=old.encoding)
+        polynomial = old._design.polynomial
+        source = WithPowers(table, table.encoding, polynomial) if polynomial else table
+        statistics = source.statistics(precision=arguments.precision, n_threads=arguments.threads)
+        progress.begin("solving")
+        added = (table.encoding, statistics, RowCounts.of(table))
+        model = fitting.refit(old, [seen, added], arguments.threads)
+    notes = [*table.notes, f"added {counted(table.n_rows, 'row')}"]
+    known = set(old.encoding.feature_names)
+    if new := [name for name in model.encoding.feature_names if name not in known]:
+        notes.append(f"new levels: {listed(new)}")
+    results.deliver(model, arguments, notes + dropped_certificate(old, arguments.model))
+
+
+def dropped_certificate(model: TableModel, path: str) -> list[str]:
+    if model._certificate is None:
+        return []
+    return [
+        f"the certificate of {path} does not cover the new model and was dropped. "
+        "For a new one, run 'pacbayes certify' on all the files"
+    ]

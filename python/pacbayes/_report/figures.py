@@ -1,0 +1,51 @@
+"""The report's own plots. The others come from pacbayes.plot."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pacbayes._arrays import FloatArray
+from pacbayes.plot._style import COLORS, plain_text
+
+_LONGEST_LABEL = 44
+
+
+def effects(ax: Axes, names: Sequence[str], values: FloatArray, unit: str) -> None:
+    """Each row of `values` is an estimate, followed by the ends of its interval if it has one."""
+    places = np.arange(len(names))
+    ax.axvline(0, color="black", linewidth=0.8)
+    if values.shape[1] > 1:
+        ax.hlines(places, values[:, 1], values[:, 2], color=COLORS[5], linewidth=3)
+    ax.plot(values[:, 0], places, "o", color=COLORS[0])
+    _name_rows(ax, names, unit)
+
+
+def probabilities(ax: Axes, names: Sequence[str], values: Sequence[float]) -> None:
+    bars = ax.barh(range(len(names)), values, color=[COLORS[1]] + [COLORS[0]] * (len(names) - 1))
+    ax.bar_label(bars, [f"{value:.3g}" for value in values], padding=4)
+    ax.margins(x=0.14)
+    _name_rows(ax, names, "posterior probability")
+
+
+def evidence_terms(ax: Axes, risk_term: float, kl: float) -> None:
+    """The two terms end to end, above their sum."""
+    labels = ["rows × empirical risk", "+ KL from the prior", "= −log evidence"]
+    lengths = [risk_term, kl, risk_term + kl]
+    colors = [COLORS[2], COLORS[0], COLORS[1]]
+    bars = ax.barh(range(3), lengths, 0.6, [0, risk_term, 0], color=colors, edgecolor=colors)
+    ax.bar_label(bars, [f"{length:,.6g}" for length in lengths], padding=4)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.16)
+    _name_rows(ax, labels, "nats")
+
+
+def _name_rows(ax: Axes, names: Sequence[str], unit: str) -> None:
+    ax.set_yticks(range(len(names)), [plain_text(_shortened(name)) for name in names])
+    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=unit)
+    ax.grid(False, axis="y")
+
+
+def _shortened(name: str) -> str:
+    half = _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"

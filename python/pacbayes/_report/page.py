@@ -1,0 +1,74 @@
+"""Sections as one HTML page that runs no script and fetches nothing."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterable
+
+import matplotlib
+from matplotlib.figure import Figure as Canvas
+
+from pacbayes import __version__
+from pacbayes._archive import PathLike, atomic_writer
+from pacbayes._display import escape, html_table
+from pacbayes._report.section import Figure, Section
+from pacbayes.plot._style import style
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { margin: 0; background: #f4f5f7; color: #1c2330; font: 16px/1.5 system-ui, sans-serif; }
+main { max-width: 56rem; margin: 0 auto; padding: 1.5rem 1rem; overflow-wrap: break-word; }
+h1 { font-size: 1.7rem; line-height: 1.25; }
+h2 { font-size: 1.2rem; margin: 0 0 .75rem; }
+section { background: #fff; border: 1px solid #dde1e8; border-radius: 8px; margin: 1rem 0;
+  padding: 1.25rem; }
+.lead { border-left: 4px solid #0072b2; background: #eef6fb; padding: .6rem .9rem; }
+.pacbayes { overflow-x: auto; }
+.pacbayes p, figcaption, footer { color: #4d5668; font-size: .9rem; margin: .5rem 0 0; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .95rem; }
+th, td { padding: .25rem .7rem; border-bottom: 1px solid #e8ebf0; vertical-align: top; }
+th { border-bottom: 2px solid #c5cbd6; vertical-align: bottom; }
+figure { margin: 1.25rem 0 0; break-inside: avoid; }
+img { max-width: 100%; }
+@media print { body { background: none; } section { border: none; padding: 0; } }
+"""
+# Text stays text, so that the browser's fonts cover every script; the salt fixes the SVG's ids.
+_DRAWING = {"svg.fonttype": "none", "svg.hashsalt": "pacbayes", "text.usetex": False}
+
+
+def write_page(path: PathLike, title: str, sections: Iterable[Section]) -> None:
+    lines = [
+        "<!doctype html>",
+        '<html lang="en">',
+        '<head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title><style>{_STYLE}</style></head>",
+        f"<body><main><h1>{escape(title)}</h1>",
+        *map(_section, sections),
+        f"<footer>Made with pacbayes {__version__}</footer></main></body></html>\n",
+    ]
+    with atomic_writer(path) as stream:
+        stream.write("\n".join(lines).encode())
+
+
+def _section(section: Section) -> str:
+    lead = f'<p class="lead">{escape(section.lead)}</p>' if section.lead else ""
+    table = html_table("", section.header, section.rows, section.notes)
+    figure = _figure(section.figure) if section.figure else ""
+    return f"<section><h2>{escape(section.title)}</h2>{lead}{table}{figure}</section>"
+
+
+def _figure(figure: Figure) -> str:
+    drawing = io.BytesIO()
+    with matplotlib.rc_context(_DRAWING), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        canvas = Canvas(figsize=(8, 1.3 + 0.26 * figure.bars), layout="constrained")
+        figure.draw(style(canvas.add_subplot()))
+        canvas.savefig(drawing, format="svg", metadata={"Date": None})
+    # As an image, the drawing is inert and cannot clash with the ids of another.
+    source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
+    caption = escape(figure.caption)
+    return (
+        f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>'
+    )
