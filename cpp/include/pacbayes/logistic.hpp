@@ -1,0 +1,58 @@
+// Logistic regression under a Gaussian prior: P(label 1) = sigmoid(score).
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "pacbayes/linear_classifier.hpp"
+#include "pacbayes/statistics.hpp"
+
+namespace pacbayes {
+
+// The summed log loss of the classifier's mean, its gradient (d + 1 entries) and the lower triangle
+// of its Hessian, end to end. The terms of separate batches add. `weights` is null or one column.
+std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const Rows& x,
+                                   const Rows& labels, const Rows* weights,
+                                   const Execution& execution = {});
+
+// One pass over all the rows, wherever they are: the sum of their log_loss_terms.
+using LogLossPass = std::function<std::vector<double>(const GaussianClassifier&)>;
+
+enum class Intercept {
+  none,
+  flat,
+  // N(0, 10 + the prior variance of a score), which keeps it finite if there is only one class.
+  // The evidence of a flat intercept takes its height from this prior.
+  weak,
+};
+
+struct LogisticOptions {
+  bool scaled = true;                    // the prior is on standardised columns
+  std::optional<double> prior_variance;  // empty: maximise the approximate evidence
+  Intercept intercept = Intercept::flat;
+  double search_tolerance = 0.02;  // on the logarithm of the prior variance
+};
+
+struct LogisticFit {
+  GaussianClassifier posterior;  // Laplace's approximation: its mean is the MAP
+  double prior_variance;
+  double log_evidence;  // by the same approximation
+};
+
+// `statistics` are those of the rows and labels that `pass` reads. Under a scaled prior, a constant
+// column gets the weight zero and no row of the factor. Throws NumericalError if the prior is too
+// wide to make dependent columns solvable.
+LogisticFit fit_logistic(const Statistics& statistics, const LogLossPass& pass,
+                         const LogisticOptions& options);
+
+// Estimates the error rate on new rows from the rows that were fitted, each left out in turn by
+// one Newton step.
+double leave_one_out_error(const GaussianClassifier& posterior, const Rows& x, const Rows& labels);
+
+// An upper bound on KL(posterior || P), where P is a fixed mixture of centred Gaussians on the
+// unshifted weights (docs/classifiers.md). Throws InputError unless the factor is triangular, as
+// fit_logistic leaves it.
+double divergence_from_scale_mixture(const GaussianClassifier& posterior);
+
+}  // namespace pacbayes

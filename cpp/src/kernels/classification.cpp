@@ -1,0 +1,168 @@
+#include "kernels/classification.hpp"
+
+#include "kernels/special.hpp"
+
+namespace pacbayes::kernels {
+namespace {
+
+PACBAYES_INLINE bool any(Mask mask) { return sum_of_lanes(mask ? broadcast(1) : Vector{}) > 0; }
+
+// ln(1 + u) for u in [0, 1], as 2 atanh(u / (2 + u)).
+PACBAYES_INLINE Vector log_one_plus(Vector u) {
+  const Vector ratio = u / (2 + u);
+  const Vector square = ratio * ratio;
+  Vector series{};
+  PACBAYES_UNROLL
+  for (int k = 15; k >= 0; --k) series = multiply_add(series, square, broadcast(2.0 / (2 * k + 1)));
+  return ratio * series;
+}
+
+double log_loss(const double* scores, const double* labels, const double* weights, Index size,
+                double* slopes, double* curvatures) {
+  // Past this margin a row is treated as if it were at it, so that no curvature underflows.
+  const Vector farthest = broadcast(200);
+  Vector total{};
+  for (Index i = 0; i < size; i += lanes) {
+    const Vector sign = 2 * load(labels + i) - 1;
+    const Vector margin = sign * load(scores + i);
+    const Vector weight = load(weights + i);
+    const Vector odds = exp(-minimum(absolute(margin), farthest));
+    const Vector likelier = 1 / (1 + odds);
+    total += weight * (log_one_plus(odds) + maximum(-margin, Vector{}));
+    store(slopes + i, -weight * sign * (margin < 0 ? likelier : odds * likelier));
+    store(curvatures + i, weight * odds * likelier * likelier);
+  }
+  return sum_of_lanes(total);
+}
+
+void add_squares(const double* column, double* sums, Index size) {
+  for (Index i = 0; i < size; i += lanes) {
+    store(sums + i, multiply_add(load(column + i), load(column + i), load(sums + i)));
+  }
+}
+
+void sign_error(const double* means, const double* variances, Index size, double* errors) {
+  for (Index i = 0; i < size; i += lanes) {
+    store(errors + i, normal_tail(load(means + i) / square_root(load(variances + i))));
+  }
+}
+
+// The error is P(mean + spread Z < L) for a normal Z and a logistic L. Either can be integrated in
+// closed form, and the other by the trapezoid rule, which converges geometrically if that variable
+// is the narrower of the two.
+struct Quadrature {
+  static constexpr double spacing = 0.5;
+  static constexpr int normal_nodes = 18;
+  static constexpr int logistic_nodes = 76;
+  double normal[normal_nodes + 1];
+  double logistic[logistic_nodes + 1];
+
+  Quadrature() {
+    for (int k = 0; k <= normal_nodes; ++k) {
+      normal[k] = spacing * normal_density(broadcast(k * spacing))[0];
+    }
+    for (int k = 0; k <= logistic_nodes; ++k) {
+      const double odds = exp(broadcast(-k * spacing))[0];
+      logistic[k] = spacing * odds / ((1 + odds) * (1 + odds));
+    }
+  }
+
+  Vector over_normal(Vector mean, Vector spread) const {
+    Vector sum{};
+    for (int k = -normal_nodes; k <= normal_nodes; ++k) {
+      const Vector u = mean + k * spacing * spread;
+      const Vector odds = exp(-absolute(u));
+      sum += normal[k < 0 ? -k : k] * (u < 0 ? broadcast(1) : odds) / (1 + odds);
+    }
+    return sum;
+  }
+
+  Vector over_logistic(Vector mean, Vector spread) const {
+    // sigmoid(-u) = exp(-u) sigmoid(u) turns a far tail into a near one.
+    const Vector variance = spread * spread;
+    const Mask far = mean > variance / 2;
+    const Vector centre = far ? variance - mean : mean;
+    const Vector precision = 1 / spread;
+    Vector sum{};
+    for (int k = -logistic_nodes; k <= logistic_nodes; ++k) {
+      sum += logistic[k < 0 ? -k : k] * normal_tail((centre - k * spacing) * precision);
+    }
+    return sum * exp(minimum(variance / 2 - mean, Vector{}));
+  }
+};
+
+void logistic_error(const double* means, const double* variances, Index size, double* errors) {
+  static const Quadrature rule;
+  const Vector one = broadcast(1);
+  for (Index i = 0; i < size; i += lanes) {
+    const Vector mean = load(means + i);
+    const Vector distance = absolute(mean);
+    const Vector spread = square_root(load(variances + i));
+    const Mask wide = spread > 1;
+    Vector error{};
+    if (any(~wide)) error = rule.over_normal(distance, spread);
+    if (any(wide)) error = wide ? rule.over_logistic(distance, maximum(spread, one)) : error;
+    error = mean == 0 ? one / 2 : minimum(error, one / 2);
+    store(errors + i, mean < 0 ? 1 - error : error);
+  }
+}
+
+double gibbs_error(const GibbsTask& task) {
+  const Index size = (task.count + lanes - 1) / lanes * lanes;
+  double* first = task.scratch;
+  double* second = task.scratch + size;
+  const double* base = task.columns + task.dimension * task.stride;
+  for (Index i = 0; i < size; i += lanes) {
+    store(first + i, task.base_scale * load(base + i));
+    store(second + i, Vector{});
+  }
+  for (Index j = 0; j < task.dimension; ++j) {
+    const double* column = task.columns + j * task.stride;
+    const Vector mean = broadcast(task.mean[j]), variance = broadcast(task.variances[j]);
+    for (Index i = 0; i < size; i += lanes) {
+      const Vector value = load(column + i);
+      store(first + i, multiply_add(value, mean, load(first + i)));
+      store(second + i, multiply_add(value * value, variance, load(second + i)));
+    }
+  }
+  // A margin this large has no error and no slope.
+  for (Index i = task.count; i < size; ++i) first[i] = 100, second[i] = 1;
+  Vector total{};
+  for (Index i = 0; i < size; i += lanes) {
+    const Vector precision = 1 / square_root(load(second + i));
+    const Vector margin = load(first + i) * precision;
+    const auto [tail, density] = normal(margin);
+    total += tail;
+    store(first + i, -density * precision);
+    store(second + i, 0.5 * density * margin * precision * precision);
+  }
+  for (Index j = 0; j < task.dimension; ++j) {
+    const double* column = task.columns + j * task.stride;
+    Vector by_mean{}, by_variance{};
+    for (Index i = 0; i < size; i += lanes) {
+      const Vector value = load(column + i);
+      by_mean = multiply_add(value, load(first + i), by_mean);
+      by_variance = multiply_add(value * value, load(second + i), by_variance);
+    }
+    task.by_mean[j] += sum_of_lanes(by_mean);
+    task.by_variance[j] += sum_of_lanes(by_variance);
+  }
+  return sum_of_lanes(total);
+}
+
+double margin_error(const double* margins, Index count, double scale) {
+  Vector total{};
+  Index i = 0;
+  for (; i + lanes <= count; i += lanes) total += normal_tail(scale * load(margins + i));
+  const Vector last = normal_tail(scale * load_first(margins + i, count - i));
+  double sum = sum_of_lanes(total);
+  for (Index lane = 0; lane < count - i; ++lane) sum += last[lane];
+  return sum;
+}
+
+}  // namespace
+
+PACBAYES_DEFINE_KERNELS(ClassificationKernels, classification){
+    log_loss, add_squares, sign_error, logistic_error, gibbs_error, margin_error};
+
+}  // namespace pacbayes::kernels
