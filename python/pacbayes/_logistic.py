@@ -1,0 +1,215 @@
+"""Bayesian logistic regression by Laplace's approximation."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from pacbayes._arrays import (
+    FloatArray,
+    optional_number,
+    require_choice,
+    require_same_names,
+    thread_count,
+)
+from pacbayes._certificate import Certificate
+from pacbayes._core import classifiers
+from pacbayes._core.classifiers import GaussianClassifier, Intercept
+from pacbayes._errors import locate
+from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._labels import TWO_LABELS, code_labels, label_source, restore_classes
+from pacbayes._linear_classifiers import (
+    PREDICTORS,
+    checked_delta,
+    coefficients,
+    error_rate,
+    fit_logistic,
+    restore_names,
+    restore_weights,
+    weights_state,
+)
+from pacbayes._notebook import ShowsResult
+from pacbayes._splitting import resolve_seed
+
+_FIXED_COLUMNS = "The columns and their scaling were fixed without these rows."
+
+
+class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
+    """Logistic regression for two classes, with a Gaussian approximation of its posterior.
+
+    The model is P(``classes_[1]`` | x) = sigmoid(coef . x + intercept), with a Gaussian prior on
+    the coefficients and a flat one on the intercept. The posterior is Laplace's approximation: the
+    Gaussian at the MAP with the same curvature.
+
+    Parameters
+    ----------
+    prior : {"scaled", "isotropic"}
+        ``"isotropic"`` is N(0, prior_variance I), whose MAP is that of scikit-learn's
+        ``LogisticRegression(C=prior_variance)``. ``"scaled"`` is the same on standardised columns.
+    prior_variance : float or None
+        None chooses it by the approximate evidence.
+    fit_intercept : bool
+    n_threads : int or None
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+    coef_ : array of shape (1, n_features)
+    intercept_ : array of shape (1,)
+        With ``coef_``, the MAP.
+    covariance_ : array of shape (n_features + 1, n_features + 1)
+        The posterior covariance of the coefficients and, last, the intercept.
+    prior_variance_ : float
+    approximate_log_evidence_ : float
+        Laplace's approximation of the log probability of the labels. It is not a bound.
+    """
+
+    def __init__(
+        self,
+        *,
+        prior: str = "scaled",
+        prior_variance: float | None = None,
+        fit_intercept: bool = True,
+        n_threads: int | None = None,
+    ) -> None:
+        self.prior = prior
+        self.prior_variance = prior_variance
+        self.fit_intercept = fit_intercept
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the MAP by Newton's method, one pass over the rows a step. Weights count rows."""
+        self._check_parameters()
+        rows = code_labels(label_source(X, y, sample_weight), weighted=True)
+        require_data(rows.n_rows, rows.n_columns)
+        posterior, prior_variance, log_evidence = fit_logistic(
+            rows.source,
+            scaled=self.prior == "scaled",
+            prior_variance=optional_number("prior_variance", self.prior_variance),
+            intercept=Intercept.flat if self.fit_intercept else Intercept.none,
+            search_tolerance=0.02,
+            threads=thread_count(self.n_threads),
+        )
+        self._adopt(posterior, rows.classes, prior_variance, log_evidence)
+        record_features(self, rows.n_columns, rows.names)
+        return self
+
+    @property
+    def covariance_(self) -> FloatArray:
+        require_fitted(self)
+        return self._posterior.unshifted().covariance()
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the more probable class, which is also the MAP's."""
+        columns = matching_columns(self, X)
+        with locate(columns.names):
+            scores = self._posterior.scores(columns.blocks, None, thread_count(self.n_threads))
+        return self.classes_[(scores > 0).astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return the probability of each of ``classes_``, averaged over the posterior."""
+        columns = matching_columns(self, X)
+        with locate(columns.names):
+            return self._posterior.probabilities(columns.blocks, thread_count(self.n_threads))
+
+    def sample_labels(self, X: Any, *, random_state: Any = None) -> NDArray[Any]:
+        """Return the stochastic classifier's labels: for each row, draw weights, then a label."""
+        positive = self.predict_proba(X)[:, 1]
+        draws = np.random.default_rng([resolve_seed(random_state), 1]).random(len(positive))
+        return self.classes_[(draws < positive).astype(np.intp)]
+
+    def certify(
+        self, X: Any, y: Any = None, *, delta: float = 0.05, predictor: str = "fixed"
+    ) -> Certificate:
+        """Bound the error rate on new data, from independent rows that may be the training rows.
+
+        ``predictor="fixed"`` covers `predict` and ``"gibbs"`` covers `sample_labels`. The bound
+        has its own prior, which is fixed for all data, so it holds however this model's prior was
+        chosen and however poor Laplace's approximation is. Whatever made the columns must not
+        have seen the rows.
+        """
+        require_fitted(self)
+        delta, threads = checked_delta(delta), thread_count(self.n_threads)
+        require_choice("predictor", predictor, PREDICTORS)
+        rows = code_labels(label_source(X, y), classes=self.classes_)
+        rows.require_fixed_columns()
+        require_same_names(getattr(self, "feature_names_in_", None), rows.names)
+        gibbs = predictor == "gibbs"
+        n = rows.n_rows
+        risk = error_rate(self._posterior, rows.source, n_rows=n, threads=threads, logistic=gibbs)
+        empirical_risk = risk
+        if not gibbs:
+            mode = self._posterior.with_spread(0)
+            empirical_risk = error_rate(mode, rows.source, n_rows=n, threads=threads)
+        kl = classifiers.divergence_from_scale_mixture(self._posterior)
+        return Certificate(
+            formula="seeger",
+            terms={"risk": risk, "kl": kl, "n": n, "delta": delta},
+            scale=1 if gibbs else 2,
+            delta=delta,
+            loss="zero_one",
+            predictor=predictor,
+            method="laplace",
+            n_samples=n,
+            n_counted=n,
+            empirical_risk=empirical_risk,
+            baseline=rows.baseline,
+            assumptions=(_FIXED_COLUMNS, TWO_LABELS),
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _check_parameters(self) -> None:
+        require_choice("prior", self.prior, ("scaled", "isotropic"))
+        optional_number("prior_variance", self.prior_variance)
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise ValueError(f"fit_intercept must be True or False; got {self.fit_intercept!r}")
+
+    def _adopt(
+        self,
+        posterior: GaussianClassifier,
+        classes: NDArray[Any],
+        prior_variance: float,
+        log_evidence: float,
+    ) -> None:
+        self.coef_, self.intercept_ = coefficients(posterior)
+        self._posterior = posterior
+        self.classes_ = classes
+        self.prior_variance_ = prior_variance
+        self.approximate_log_evidence_ = log_evidence
+
+    def _to_state(self) -> dict[str, Any]:
+        require_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        return {
+            "parameters": {
+                "prior": self.prior,
+                "prior_variance": optional_number("prior_variance", self.prior_variance),
+                "fit_intercept": bool(self.fit_intercept),
+            },
+            "weights": weights_state(self._posterior),
+            "classes": self.classes_.tolist(),
+            "prior_variance": self.prior_variance_,
+            "approximate_log_evidence": self.approximate_log_evidence_,
+            "feature_names": None if names is None else names.tolist(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+        model = cls(**state["parameters"])
+        model._check_parameters()
+        posterior = restore_weights(state["weights"])
+        model._adopt(
+            posterior,
+            restore_classes(state["classes"]),
+            float(state["prior_variance"]),
+            float(state["approximate_log_evidence"]),
+        )
+        n_columns = len(posterior.shift)
+        record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
+        return model
