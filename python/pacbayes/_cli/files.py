@@ -3,6 +3,7 @@
 import errno
 import glob
 import os
+import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +12,7 @@ from pacbayes._cli import flags
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._models import kinds, load
 from pacbayes._models.table_model import TableModel
-from pacbayes._tables import Encoding, Table, read_table
+from pacbayes._tables import Encoding, Table, TableWarning, read_table
 
 
 def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table:
@@ -19,6 +20,8 @@ def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table
     if "like" not in choice:
         names = ("target", "columns", "drop", "categorical", "weights")
         choice = {name: getattr(arguments, name) for name in names} | choice
+    # The results hold the same facts. `main` restores the filters.
+    warnings.simplefilter("ignore", TableWarning)
     options = flags.format_options(arguments)
     return read_table(
         arguments.files, scheduler=arguments.scheduler, progress=progress, **choice, **options

@@ -224,8 +224,8 @@ def comparison(selection: "Selection", design: Design, values: Values) -> Sectio
     how = "compared" if selection.exact else "searched at random, so these are estimates"
     notes = [
         f"{selection._count().capitalize()} {how}, under the {selection.prior} prior.",
-        f"Averaging them lowers the PAC-Bayes bound by {selection.averaging_gain:.3g} nats a row, "
-        "against selecting the best.",
+        "In Germain et al.'s bounds on the log loss, which are not certificates, averaging beats "
+        f"selecting the best by {selection.averaging_gain:.3g} nats a row.",
         *selection.notes,
     ]
     probabilities = [each.probability for each in selection.models]
