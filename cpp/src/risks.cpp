@@ -33,37 +33,41 @@ Tally empty_tally(const Split& split, std::size_t losses, std::span<const double
   return tally;
 }
 
-void add_losses(const ModelBlock& block, std::span<const double> bets, Tally& tally) {
-  const kernels::LossKernels& kernel = kernels::losses();
-  tally.losses[0] += kernel.sum(block.result.data(), block.size());
+void add_losses(const kernels::LossTask& task, std::span<const double> bets, Tally& tally) {
+  tally.losses[0] += kernels::losses().sum(task.value, task.size);
   for (std::size_t k = 0; k < bets.size(); ++k) {
-    tally.log_products[k] += kernel.log_product(block.result.data(), block.size(), bets[k]);
+    tally.log_products[k] += kernels::losses().log_product(task.value, task.size, bets[k]);
   }
 }
 
-// Evaluates models[part] on each part's rows, and calls score(block, tally) on every block.
-template <class Score>
-Tally tally_blocks(const std::vector<LinearModels>& models, const Rows& x, const Rows& y,
-                   const Split& split, const Tally& empty, const Execution& execution,
-                   const Score& score) {
-  require_one_target(x, y);
-  require(std::ssize(models) == split.parts(), "the number of models", "that of the parts",
-          static_cast<double>(models.size()));
-  const Index features = models[0].features(), functions = models[0].size();
-  const Index step = rows_per_task(features, functions);
-  const auto tally_task = [&](Index task, int) {
-    Tally tally = empty;
-    ModelBlock block(features, functions);
-    const auto parts = split.deal(task * step, std::min(x.size(), (task + 1) * step));
-    for (Index part = 0; part < split.parts(); ++part) {
-      const Rows part_x = x.select(parts[part]), part_y = y.select(parts[part]);
-      tally.rows[part] = static_cast<double>(part_x.size());
-      for (Index begin = 0; begin < part_x.size(); begin += ModelBlock::capacity) {
-        block.evaluate(models[part], part_x, begin);
-        block.load_targets(part_y, begin);
-        score(block, tally);
+// Asks for the memory of rows [begin, end) in order, where it is dense. That is several times
+// faster than the scattered reads that then find it cached.
+void prefetch(const Rows& rows, Index begin, Index end) {
+  constexpr Index line = 64;
+  if (rows.index() != nullptr) return;
+  end = std::min(end, rows.size());
+  for (const ColumnGroup& group : rows.groups()) {
+    const bool by_row = group.column_stride > 0 && group.column_stride < group.row_stride;
+    if (group.row_stride > (by_row ? 2 * group.columns * group.column_stride : line)) continue;
+    for (Index run = 0; run < (by_row ? 1 : group.columns); ++run) {
+      const std::byte* start = group.data + run * group.column_stride;
+      for (Index at = begin * group.row_stride; at < end * group.row_stride; at += line) {
+        __builtin_prefetch(start + at, 0, 2);
       }
     }
+  }
+}
+
+// Adds up what tally_rows(block, begin, end, tally) finds in each piece of the rows.
+template <class TallyRows>
+Tally tally_pieces(const LinearModels& models, const Rows& x, const Rows& y, const Tally& empty,
+                   const Execution& execution, const TallyRows& tally_rows) {
+  require_one_target(x, y);
+  const Index step = rows_per_task(models.features(), models.size());
+  const auto tally_task = [&](Index task, int) {
+    Tally tally = empty;
+    ModelBlock block(models.features(), models.size());
+    tally_rows(block, task * step, std::min(x.size(), (task + 1) * step), tally);
     return tally;
   };
   Tally total = empty;
@@ -72,11 +76,39 @@ Tally tally_blocks(const std::vector<LinearModels>& models, const Rows& x, const
   return total;
 }
 
-std::vector<LinearModels> one_by_one(const LinearModels& models) {
-  std::vector<LinearModels> each;
-  each.reserve(models.size());
-  for (Index k = 0; k < models.size(); ++k) each.push_back(models.only(k));
-  return each;
+// Calls score(task, tally) with blocks of the rows in some part, each with its own part's
+// prediction. Reading every row in order for every function is faster than gathering each part.
+template <class Score>
+Tally tally_own_parts(const LinearModels& models, const Rows& x, const Rows& y, const Split& split,
+                      const Tally& empty, const Execution& execution, const Score& score) {
+  const Index parts = split.parts();
+  require(models.size() == parts, "the number of models", "that of the parts",
+          static_cast<double>(models.size()));
+  const auto tally_rows = [&](ModelBlock& block, Index first, Index end, Tally& tally) {
+    ModelBlock::Column predictions{}, targets{};
+    std::vector<Index> sizes(parts + 2);
+    for (Index begin = first; begin < end; begin += ModelBlock::capacity) {
+      block.evaluate(models, x, begin);
+      block.load_targets(y, begin);
+      kernels::LossTask task = block.loss_task(models.clip());
+      Index kept = 0;
+      for (Index i = 0; i < task.size; ++i) {
+        if (i % 8 == 0) prefetch(x, begin + task.size + i, begin + task.size + i + 8);
+        const Index part = split.part_of(begin + i);
+        const Index nearest = std::min(std::max<Index>(part, 0), parts - 1);
+        predictions[kept] = block.values(nearest)[i];
+        targets[kept] = task.target[i];
+        kept += static_cast<Index>(part == nearest);
+        ++sizes[part + 1];
+      }
+      task.mean = predictions.data();
+      task.target = targets.data();
+      task.size = kept;
+      score(task, tally);
+    }
+    std::copy_n(sizes.begin() + 1, parts, tally.rows.begin());
+  };
+  return tally_pieces(models, x, y, empty, execution, tally_rows);
 }
 
 }  // namespace
@@ -110,7 +142,7 @@ std::vector<Statistics> statistics_by_part(const Rows& x, const Rows& y, const S
   // Narrow rows are limited by memory, so each thread deals out a piece that stays in its cache.
   // Wide ones have large statistics, so the threads share one part at a time.
   const bool narrow = x.columns() <= 64;
-  const Index step = narrow ? 1 << 15 : 1 << 18;
+  const Index step = narrow ? 1 << 14 : 1 << 18;
   const Execution alone{1};
   // An inexact sum cannot make a certificate false, and a piece's parts would each look small
   // enough for extended precision.
@@ -118,7 +150,9 @@ std::vector<Statistics> statistics_by_part(const Rows& x, const Rows& y, const S
 
   std::vector<Statistics> totals(split.parts(), Statistics(x.columns(), 1));
   const auto add_piece = [&](Index task, std::vector<Statistics>& sums, const Execution& inner) {
-    const auto parts = split.deal(task * step, std::min(x.size(), (task + 1) * step));
+    const Index begin = task * step, end = std::min(x.size(), begin + step);
+    const auto parts = split.deal(begin, end);
+    if (narrow) prefetch(x.beside(y), begin, end);
     for (Index part = 0; part < split.parts(); ++part) {
       if (parts[part].empty()) continue;
       sums[part].update(x.select(parts[part]), y.select(parts[part]), nullptr, precision, inner);
@@ -154,26 +188,31 @@ Tally tally_squared_errors(const LinearModels& models, const Rows& x, const Rows
                            const Split& split, std::span<const double> bets,
                            const Execution& execution) {
   require_finite_width(models.clip());
-  return tally_blocks(one_by_one(models), x, y, split, empty_tally(split, 1, bets), execution,
-                      [&](ModelBlock& block, Tally& tally) {
-                        kernels::losses().squared_errors(block.loss_task(models.clip()));
-                        add_losses(block, bets, tally);
-                      });
+  return tally_own_parts(models, x, y, split, empty_tally(split, 1, bets), execution,
+                         [&](const kernels::LossTask& task, Tally& tally) {
+                           kernels::losses().squared_errors(task);
+                           add_losses(task, bets, tally);
+                         });
 }
 
 Tally tally_misses(const LinearModels& models, const Rows& x, const Rows& y, const Split& split,
                    std::span<const double> tolerances, const Execution& execution) {
   if (!std::ranges::is_sorted(tolerances)) throw InputError("the tolerances must increase");
   // First a histogram: entry k counts the errors that exceed exactly k tolerances.
-  Tally total = tally_blocks(
-      one_by_one(models), x, y, split, empty_tally(split, tolerances.size() + 1, {}), execution,
-      [&](ModelBlock& block, Tally& tally) {
-        kernels::losses().absolute_errors(block.loss_task(models.clip()));
-        for (Index i = 0; i < block.size(); ++i) {
-          ++tally
-                .losses[std::ranges::lower_bound(tolerances, block.result[i]) - tolerances.begin()];
-        }
-      });
+  const auto score = [&](const kernels::LossTask& task, Tally& tally) {
+    kernels::losses().absolute_errors(task);
+    if (tolerances.size() == 1) {
+      const auto misses = [tolerance = tolerances[0]](double error) { return error > tolerance; };
+      tally.losses[1] +=
+          static_cast<double>(std::count_if(task.value, task.value + task.size, misses));
+      return;
+    }
+    for (Index i = 0; i < task.size; ++i) {
+      ++tally.losses[std::ranges::lower_bound(tolerances, task.value[i]) - tolerances.begin()];
+    }
+  };
+  const Tally empty = empty_tally(split, tolerances.size() + 1, {});
+  Tally total = tally_own_parts(models, x, y, split, empty, execution, score);
   std::partial_sum(total.losses.rbegin(), total.losses.rend(), total.losses.rbegin());
   total.losses.erase(total.losses.begin());
   return total;
@@ -196,13 +235,25 @@ Tally tally_gaussian(const LinearModels& models, const Rows& x, const Rows& y, c
     const kernels::LossTask task = block.loss_task(models.clip(), tolerance.value_or(0));
     (tolerance ? kernels::losses().gaussian_misses
                : kernels::losses().gaussian_squared_errors)(task);
-    add_losses(block, bets, tally);
+    add_losses(task, bets, tally);
     for (Index k = 0; k < directions; ++k) {
       tally.by_shift[k] += dot(task.by_mean, block.values(k + 1), task.size);
       tally.by_log_spread[k] += dot(task.by_variance, block.squares(k + 1), task.size);
     }
   };
-  return tally_blocks(std::vector(split.parts(), models), x, y, split, empty, execution, score);
+  const auto tally_rows = [&](ModelBlock& block, Index first, Index end, Tally& tally) {
+    const auto parts = split.deal(first, end);
+    for (Index part = 0; part < split.parts(); ++part) {
+      const Rows part_x = x.select(parts[part]), part_y = y.select(parts[part]);
+      tally.rows[part] = static_cast<double>(part_x.size());
+      for (Index begin = 0; begin < part_x.size(); begin += ModelBlock::capacity) {
+        block.evaluate(models, part_x, begin);
+        block.load_targets(part_y, begin);
+        score(block, tally);
+      }
+    }
+  };
+  return tally_pieces(models, x, y, empty, execution, tally_rows);
 }
 
 double constant_miss_rate(std::vector<double> targets, double tolerance) {

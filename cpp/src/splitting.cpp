@@ -9,7 +9,6 @@
 namespace pacbayes {
 namespace {
 
-constexpr Index cells = 1024;
 constexpr Index rows_between_checkpoints = 1 << 20;
 
 }  // namespace
@@ -34,9 +33,7 @@ std::vector<std::vector<Index>> Split::deal(Index begin, Index end) const {
   std::vector<std::uint32_t> slots(end - begin);
   std::vector<Index> sizes(edge_count + 1);
   for (Index row = begin; row < end; ++row) {
-    const double key = row_key(seed_, offset_ + row);
-    Index slot = edges_before_[static_cast<Index>(key * cells)];
-    while (slot < edge_count && edges_[slot] <= key) ++slot;
+    const Index slot = part_of(row) + 1;
     slots[row - begin] = static_cast<std::uint32_t>(slot);
     ++sizes[slot];
   }

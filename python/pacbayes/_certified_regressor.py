@@ -18,6 +18,7 @@ from pacbayes._certification.study import Fit
 from pacbayes._certification.task import checked_task
 from pacbayes._errors import locate, warn
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._notebook import ShowsResult
 from pacbayes._sources import ArraySource, RowSource, as_source
 from pacbayes._splitting import refuse_weights, resolve_seed
 
@@ -25,7 +26,7 @@ from pacbayes._splitting import refuse_weights, resolve_seed
 _MOST_COLUMNS = 1_000_000
 
 
-class CertifiedRegressor(RegressorMixin, BaseEstimator):
+class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
     """Bayesian linear regression with a certificate that covers exactly what `predict` does.
 
     The certificate assumes that the rows, new ones included, are independent and identically
@@ -220,6 +221,8 @@ def _columns_of(source: RowSource) -> tuple[int, tuple[str, ...] | None]:
     if isinstance(source, _features.FrameSource):
         require_data(*source.frame.shape)
         return source.frame.shape[1], _frame_names(source.frame)
+    if getattr(source, "has_class_target", False):
+        raise ValueError("the target holds classes, not numbers: use CertifiedClassifier")
     for batch in source.batches():
         if batch.X.n_rows > 0 or isinstance(source, ArraySource):
             require_data(batch.X.n_rows, batch.X.n_columns)

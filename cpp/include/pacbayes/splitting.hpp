@@ -35,14 +35,24 @@ class Split {
 
   Index parts() const { return std::ssize(edges_) - 1; }
 
+  // A row's part: -1 if its key is below the first edge, and parts() if not below the last.
+  Index part_of(Index row) const {
+    const double key = row_key(seed_, offset_ + row);
+    Index passed = edges_before_[static_cast<Index>(key * cells)];
+    while (passed < std::ssize(edges_) && edges_[passed] <= key) ++passed;
+    return passed - 1;
+  }
+
   // The rows of [begin, end) in each part, in increasing order.
   std::vector<std::vector<Index>> deal(Index begin, Index end) const;
 
  private:
+  static constexpr Index cells = 1024;
+
   std::uint64_t seed_;
   Index offset_;
   std::vector<double> edges_;
-  // The number of edges at or below the start of each of many equal cells of [0, 1).
+  // The number of edges at or below the start of each of the equal cells of [0, 1).
   std::vector<Index> edges_before_;
 };
 

@@ -44,7 +44,7 @@ def certify(study: Study) -> Fit:
 
 def _certify_misses(study: Study, predictor: Predictor) -> Fit:
     task, n = study.task, study.n_counted
-    grid = search.free_grid(study) if task.tolerance is None else [task.tolerance]
+    grid = search.free_grid(study) if task.tolerance is None else np.array([task.tolerance])
     misses = study.scorer.misses(predictor.models, grid).losses
     allowed, chosen = int(misses[0]), 0
     if task.miss_rate is not None:

@@ -1,9 +1,10 @@
 """The reverse question: the smallest tolerance that can be certified at a given miss rate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from pacbayes._arrays import FloatArray
 from pacbayes._certification.study import Fit, Study
 
 # Base-2 logarithms of the multiples of the guess: 4% apart where the answer is likely to be.
@@ -30,11 +31,13 @@ def paid_grid(study: Study) -> list[float]:
     return [float(f"{value:.3g}") for value in guess(study) * 2.0**_OCTAVES]
 
 
-def free_grid(study: Study) -> list[float]:
+def free_grid(study: Study) -> FloatArray:
     """Every number of three digits within a wide margin of the guess."""
     middle = int(np.floor(np.log10(guess(study)))) - 2
-    exponents = range(middle - _DECADES_EACH_WAY, middle + _DECADES_EACH_WAY + 1)
-    return [float(f"{digits}e{exponent}") for exponent in exponents for digits in range(100, 1000)]
+    exponents = middle + np.arange(-_DECADES_EACH_WAY, _DECADES_EACH_WAY + 1)[:, None]
+    digits, powers = np.arange(100.0, 1000.0), 10.0 ** np.abs(exponents)
+    # Dividing by an exact power gives the double nearest to the decimal; multiplying may not.
+    return np.where(exponents < 0, digits / powers, digits * powers).ravel()
 
 
 def settle(study: Study, certify: Callable[[float | None, float], Fit]) -> Fit:
@@ -45,7 +48,7 @@ def settle(study: Study, certify: Callable[[float | None, float], Fit]) -> Fit:
     task = study.task
     if task.miss_rate is None:
         return certify(task.tolerance, task.own_delta)
-    grid: Sequence[float] = paid_grid(study)
+    grid = paid_grid(study)
     low, high, best = 0, len(grid), None
     while True:
         middle = (low + high) // 2

@@ -11,7 +11,7 @@ from pacbayes._certification.predictor import mixture
 from pacbayes._certification.study import Fit, Study
 
 # A smaller first part tightens the bound, and adds poorer models to the average.
-EDGES = tuple(np.geomspace(0.375, 1, 13).tolist())
+EDGES = tuple(np.geomspace(0.35, 1, 13).tolist())
 
 
 def certify(study: Study) -> Fit:
