@@ -23,7 +23,7 @@ _HOMES = {
     "certify_ensemble": "_ensembles",
     "certify_finite_class": "_ensembles",
     "certify_margin": "_margin",
-    "lasso_path": "_point_estimates",
+    "lasso_path": "_lasso_path",
     "load": "_models",
     "plot": "plot",
     "read_table": "_tables",
