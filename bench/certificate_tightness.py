@@ -4,15 +4,19 @@ The public data sets are read from ../shared. `--sets other` needs no files.
 """
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 from sklearn import datasets
 from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import SplineTransformer
 
 import pacbayes as pb
+from pacbayes._certification import holdout, study
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "regression"
 PUBLIC = ("yacht", "boston", "energy", "concrete", "wine", "kin8nm", "power", "protein")
@@ -70,7 +74,11 @@ def rival(X, y, options):
     return (high - low) ** 2 * product_bound(losses[cut:], bet, n), model
 
 
-def compare(X, y, loss, options, seeds):
+def certified(model, X, y):
+    return model.certificate_.bound
+
+
+def compare(X, y, loss, options, seeds, bound=certified):
     """Our bound over the rival's; our test MSE over that of least squares, plain and clipped."""
     if loss == "tolerance":
         tolerance = np.quantile(np.abs(y - least_squares(X, y)(X)), 0.9)
@@ -84,7 +92,7 @@ def compare(X, y, loss, options, seeds):
         plain = least_squares(X_fit, y_fit)(X_test)
         predictions = model.predict(X_test), plain, np.clip(plain, y.min(), y.max())
         errors = [np.mean((values - y_test) ** 2) for values in predictions]
-        figures.append([model.certificate_.bound, rival(X_fit, y_fit, options)[0], *errors])
+        figures.append([bound(model, X_fit, y_fit), rival(X_fit, y_fit, options)[0], *errors])
     ours, theirs, error, plain_error, clipped_error = np.mean(figures, axis=0)
     return ours / theirs, error / plain_error, error / clipped_error
 
@@ -105,6 +113,46 @@ def against_holdout(sets, every_method, seeds):
         cells = [f"{value:.3f}" for value in ratios[:, 0]]
         cells += [f"{value:.4f}" for value in stats.gmean(ratios)]
         print(f"| {loss}, {predictor}, {name} |", " | ".join(cells), "|", flush=True)
+
+
+def binomial_on_all_rows(model, X, y):
+    """Not a bound: what counting every row would give if learning from them cost nothing."""
+    misses = np.count_nonzero(np.abs(least_squares(X, y)(X) - y) > model.tolerance)
+    return stats.beta.isf(DELTA, misses + 1, len(y) - misses)
+
+
+def randomised_binomial(model, X, y):
+    """Spends all of delta by breaking the tie at the observed count with a random number."""
+    terms, tie = model.certificate_.terms, np.random.default_rng(model.random_state).random()
+    n, misses = terms["n"], round(terms["risk"] * terms["n"])
+
+    def excess(p):
+        return stats.binom.cdf(misses - 1, n, p) + tie * stats.binom.pmf(misses, n, p) - DELTA
+
+    return optimize.brentq(excess, 0, 1) if excess(0) > 0 else 0.0
+
+
+def tolerance_ideas(sets, seeds):
+    """What each part of the default adds, and what was tried and left out."""
+    fifth = patch.object(holdout, "edges", lambda n, d: (0.8, 1.0))
+    unclipped = patch.object(study, "_OVERSHOOTS_OF_AN_EDGE", np.inf)
+    untuned = patch.object(holdout, "_tuned", lambda study: study.first_model)
+    ideas = {
+        "Bayesian fit, a fifth counted": ([fifth, unclipped, untuned], {}, certified),
+        "share counted by n and d": ([unclipped, untuned], {}, certified),
+        "and clipping at edges": ([untuned], {}, certified),
+        "and a step down the miss rate": ([], {}, certified),
+        "and a randomised binomial bound": ([], {}, randomised_binomial),
+        "default, with splines": ([], {"features": SplineTransformer()}, certified),
+        "every row counted for free": ([], {}, binomial_on_all_rows),
+    }
+    print("| | geometric mean | accuracy | against clipped |")
+    for name, (patches, options, bound) in ideas.items():
+        with ExitStack() as stack:
+            for change in patches:
+                stack.enter_context(change)
+            ratios = [compare(*data, "tolerance", options, seeds, bound) for data in sets.values()]
+        print(f"| {name} |", " | ".join(f"{value:.4f}" for value in stats.gmean(ratios)), "|")
 
 
 def boston():
@@ -128,7 +176,7 @@ def boston():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=("defaults", "methods", "boston"))
+    parser.add_argument("study", choices=("defaults", "methods", "ideas", "boston"))
     parser.add_argument("--sets", choices=("public", "other"), default="public")
     parser.add_argument("--shuffles", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=0)
@@ -138,6 +186,8 @@ def main():
     public = arguments.sets == "public"
     sets = {name: public_set(name) for name in PUBLIC} if public else dict(other_sets())
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.shuffles)
+    if arguments.study == "ideas":
+        return tolerance_ideas(sets, seeds)
     return against_holdout(sets, arguments.study == "methods", seeds)
 
 

@@ -26,7 +26,7 @@ def test_batches_do_not_matter(options, model):
         pieces.update(X[rows], y[rows])
     bounds = [item.bound for item in whole.history]
     assert [item.bound for item in pieces.history] == pytest.approx(bounds, rel=1e-9)
-    assert bounds[-1] < bounds[5] < bounds[0]
+    assert bounds[-1] < min(bounds[:10])
     assert whole.certificate.anytime
     assert "random order" in str(whole)
 

@@ -99,7 +99,8 @@ class Certificate:
         return None if self.baseline is None else self.bound < self.baseline
 
     def __str__(self) -> str:
-        confidence = _digits(100 * (1 - Decimal(repr(self.delta))), ROUND_FLOOR, 12)
+        level = Context(rounding=ROUND_FLOOR).fma(-100, Decimal(repr(self.delta)), 100)
+        confidence = _digits(level, ROUND_FLOOR, 12)
         moment = " at every moment of the stream" if self.anytime else ""
         return f"With {confidence}% confidence{moment}, {self._claim()}{self._caveat()}."
 

@@ -33,7 +33,7 @@ _SHARES = 1 / (np.arange(1, 17) * np.arange(2, 18))
 _GROWTH = 1.2
 _SHORTEST_WARM_UP, _LONGEST_WARM_UP = 10, 200
 _TARGETS_KEPT = 4096
-_RANDOM_ORDER = "The rows arrive in random order: not sorted, grouped or drifting."
+_RANDOM_ORDER = "The rows must arrive in random order: not sorted, grouped or drifting."
 
 
 class _Progress(NamedTuple):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pacbayes import _features
 from pacbayes._arrays import require_choice
 from pacbayes._certification import holdout, pac_bayes, passes, sequential
-from pacbayes._certification.predictor import mixture
+from pacbayes._certification.predictor import alone
 from pacbayes._certification.study import Fit, Study
 from pacbayes._certification.task import Task
 from pacbayes._sources import RowSource
@@ -82,10 +82,8 @@ def certify(
 
     def outcome(features: Any) -> Outcome:
         study = Study(task, method, _features.transformed(source, features), edges)
-        if study.n_counted > 0:
-            return Outcome(run(study), features, columns)
-        predictor = mixture(study.first_model, np.ones(1), draws=False)
-        return Outcome(study.uncertified(predictor), features, columns)
+        fit = run(study) if study.n_counted > 0 else study.uncertified(alone(study.first_model))
+        return Outcome(fit, features, columns)
 
     return min(map(outcome, fitted), key=_tightness)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pacbayes import bounds
 from pacbayes._certification import search
-from pacbayes._certification.predictor import Predictor, mixture
+from pacbayes._certification.predictor import Models, Predictor, alone
 from pacbayes._certification.study import Fit, Study
 from pacbayes._core import certificates as core
 
@@ -28,18 +28,21 @@ def certify(study: Study) -> Fit:
     task = study.task
     if task.predictor == "gibbs":
         return _certify_posterior(study)
-    model = study.first_model
-    if task.squared:
-        bet = study.bet(None, task.own_delta)
-        tally = study.scorer.squared_errors(model, [bet])
-        certificate = study.product_certificate(tally, bet, task.own_delta, None)
-        return Fit(mixture(model, np.ones(1), draws=False), certificate)
-
-    rows = study.rows_aside
-    tuned = core.tune_for_tolerance(
-        model.to_core(), rows.X, rows.y, search.guess(study), task.threads
+    if not task.squared:
+        return _certify_misses(study, alone(_tuned(study)))
+    bet = study.bet(None, task.own_delta)
+    tally = study.scorer.squared_errors(study.first_model, [bet])
+    return Fit(
+        alone(study.first_model), study.product_certificate(tally, bet, task.own_delta, None)
     )
-    return _certify_misses(study, mixture(model._replace(functions=tuned), np.ones(1), draws=False))
+
+
+def _tuned(study: Study) -> Models:
+    model, rows = study.first_model, study.rows_aside
+    function = core.tune_for_tolerance(
+        model.to_core(), rows.X, rows.y, search.guess(study), study.task.threads
+    )
+    return model._replace(functions=function)
 
 
 def _certify_misses(study: Study, predictor: Predictor) -> Fit:

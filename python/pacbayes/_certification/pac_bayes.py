@@ -7,7 +7,7 @@ import numpy as np
 
 from pacbayes._arrays import FloatArray
 from pacbayes._certification import passes, search
-from pacbayes._certification.predictor import Models, Predictor, mixture
+from pacbayes._certification.predictor import Models, Predictor, alone
 from pacbayes._certification.study import Fit, Study
 from pacbayes._core import certificates as core
 from pacbayes._statistics import Statistics
@@ -123,7 +123,7 @@ def _fit(
         # Misses are not convex, so the mean is not covered; a single draw, kept for good, is.
         normals = np.random.default_rng([task.seed, 1]).standard_normal(len(posterior.shift))
         drawn = models._replace(functions=np.append(1.0, normals)[None] @ models.functions)
-        predictor = mixture(drawn, np.ones(1), draws=False)
+        predictor = alone(drawn)
         loss_sum = study.scorer.misses(drawn, np.array([tolerance])).losses[0]
         kl = max(posterior.log_density_ratio(normals), 0.0)
     terms = {"risk": min(loss_sum / study.n_counted, 1.0), "kl": kl} | terms

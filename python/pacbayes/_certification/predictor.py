@@ -74,3 +74,7 @@ def mixture(models: Models, rows_scored: FloatArray, draws: bool) -> Predictor:
     """Each model weighted by the rows that it was scored on, as the product bound requires."""
     weights = rows_scored if rows_scored.any() else np.ones(len(rows_scored))
     return Predictor(models, weights / weights.sum(), draws)
+
+
+def alone(model: Models) -> Predictor:
+    return Predictor(model, np.ones(1), draws=False)

@@ -53,7 +53,7 @@ class Task:
 
     def certificate(self, formula: str | None, **description: Any) -> Certificate:
         """A certificate of this task. Without a formula it is the vacuous one."""
-        description = {
+        shared: dict[str, Any] = {
             "delta": self.delta,
             "loss": self.loss,
             "predictor": self.predictor,
@@ -61,7 +61,8 @@ class Task:
             "tolerance": self.tolerance,
             "target_range": self.target_range,
             "assumptions": (),
-        } | description
+        }
+        description = shared | description
         if self.target_range is not None:
             low, high = self.target_range
             stated = f"Every target, new ones included, is between {low:.15g} and {high:.15g}."
