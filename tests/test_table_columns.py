@@ -36,6 +36,7 @@ def values(tmp_path, cells, separator=",", name="x", **options):
         (["12%", "3.5 %"], [12, 3.5]),
         (["TRUE", "false", "True"], [1, 0, 1]),
         (["9:30", "12:15 AM", "1:00 pm", "41:00:36"], [9.5, 0.25, 13, 41.01]),
+        (["1.5D+03", "2.0D-01"], [1500, 0.2]),
         (["1.234", "5.678"], [1.234, 5.678]),
     ],
 )
@@ -49,6 +50,7 @@ def test_spellings_of_numbers(tmp_path, cells, expected):
         (["1", "2", "12.5x"], ",", "line 4, column 'x': '12.5x' is not a number"),
         (["1", "2", "3", *["unknown"] * 9], ",", "'unknown' is not a number.*`missing`"),
         (["1", "inf"], ",", "line 3.*infinite"),
+        (["inf", "-inf"], ",", "line 2.*infinite"),
         (["1", "1e999"], ",", "line 3.*infinite"),
         (["1", "2", "10²"], ",", "not a number"),
         (["1", "2", "--3"], ",", "not a number"),
@@ -149,6 +151,11 @@ def test_suspicious_columns_get_a_note(tmp_path):
     notes = "\n".join(table.notes)
     for words in ("looks like an id", "leading zeros", "'Left', 'left' as separate", "'Total'"):
         assert words in notes
+
+
+def test_unknown_forms_of_numbers_and_dates_get_a_note(tmp_path):
+    for cells in (["1k", "2M"], ["15 janv. 2024", "16 janv. 2024"], ["1/2", "3/4"]):
+        assert "was read as categories" in read(tmp_path, column_file(cells)).notes[0]
 
 
 def test_a_total_without_a_label_gets_a_note(tmp_path):

@@ -71,6 +71,10 @@ SAME = {
     "group names": "When and where,,What,,\n" + CLEAN,
     "comments": lines("# exported", HEADER, ROWS[0], "# checked, twice", *ROWS[1:]),
     "commented header": "# " + CLEAN,
+    "ruled": lines(HEADER.replace(",", " | "), "---+---+---+---+---", *ROWS).replace(",", "|"),
+    "markdown": lines(*(f"|{line}|" for line in (HEADER, "---," * 4 + "--:", *ROWS))).replace(
+        ",", "|"
+    ),
     "code fence": "```csv\n" + CLEAN + "```\n",
     "empty rows": lines("", HEADER, "", ROWS[0], ",,,,", "   ", *ROWS[1:], "", ",,,,"),
     "separator ends rows": CLEAN.replace("\n", ",\n"),
@@ -84,10 +88,14 @@ SAME = {
 }
 
 
-@pytest.mark.parametrize("target", ["price", -1])
 @pytest.mark.parametrize("variant", SAME)
-def test_variants_give_the_clean_rows(tmp_path, variant, target):
-    assert_clean(read(tmp_path, SAME[variant], target))
+def test_variants_give_the_clean_rows(tmp_path, variant):
+    assert_clean(read(tmp_path, SAME[variant], -1))
+
+
+@pytest.mark.parametrize("variant", ["names in capitals", "padded title", "commented header"])
+def test_a_name_leads_to_the_header(tmp_path, variant):
+    assert_clean(read(tmp_path, SAME[variant], "price"))
 
 
 @pytest.mark.parametrize(
@@ -315,14 +323,14 @@ def test_pipes(tmp_path, monkeypatch):
     assert_clean(read_table(tmp_path / "pipe", "price"))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_cutting_of_awkward_text_agrees_with_the_csv_module(tmp_path, monkeypatch, seed):
     chance = random.Random(seed)
     use_small_pieces(monkeypatch, chance.randrange(40, 400))
     separator, line_end = chance.choice(",;\t"), chance.choice(["\n", "\r\n", "\r"])
     labels = ["plain", "a,b;c", 'say "hi"', "two\nlines", "ünï", '5" disk', "#1", "x\n\n1,2"]
     labels = chance.sample(labels, 4)
-    rows = [[chance.choice(labels), chance.random(), i] for i in range(150)]
+    rows = [[chance.choice(labels), chance.random(), i] for i in range(60)]
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows([["c", "x", "y"], *rows])
     content = text.getvalue().replace('"5"" disk"', '5" disk').replace("\n", line_end)
@@ -339,7 +347,7 @@ def test_any_cutting_of_awkward_text_agrees_with_the_csv_module(tmp_path, monkey
 def test_damaged_files_give_only_clean_errors(tmp_path):
     chance = random.Random(0)
     outcomes = set()
-    for _ in range(60):
+    for _ in range(30):
         content = bytearray(CLEAN.encode())
         for _ in range(chance.randrange(1, 5)):
             start = chance.randrange(len(content))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ Codes = NDArray[np.int32]
 _MICROSECONDS_AN_HOUR = 3_600e6
 _RESPELLINGS = (
     (r"\p{Zs}+", " "),
+    ("[‘’]", "'"),
+    ("[“”]", '"'),
     (r"\x1b\[[0-9;]*m", ""),  # a terminal's colours
     (r"^(-?[0-9]+)\.0+$", "${1}"),
     ("(?i)^true$", "true"),
@@ -99,19 +102,20 @@ def _from_text(text: pl.Series, field: Field) -> Floats:
     return numbers.to_numbers(text, mark, field.column.unit)
 
 
-def labels_of(text: pl.Series) -> pl.Series:
+@functools.cache
+def _label() -> pl.Expr:
     """Give one spelling to labels that only a program has changed: 3.0, TRUE, curly quotes."""
-    labels = text.str.normalize("NFC").str.replace_many(["‘", "’", "“", "”"], ["'", "'", '"', '"'])
+    label = pl.first().str.normalize("NFC")
     for pattern, replacement in _RESPELLINGS:
-        labels = labels.str.replace_all(pattern, replacement)
-    return labels
+        label = label.str.replace_all(pattern, replacement)
+    return label
 
 
 def to_codes(cells: pl.Series, field: Field) -> tuple[Codes, list[str]]:
     """Return each cell's index among the sorted labels, or -1 if it is missing, and the labels."""
     text = cells if cells.dtype == pl.String else as_text(cells)
     spellings = text.drop_nulls().unique()
-    labels = labels_of(as_text(spellings, field.missing))
+    labels = as_text(spellings, field.missing).to_frame().select(_label()).to_series()
     levels = sorted(labels.drop_nulls().unique().to_list())
     code_of_spelling = np.append(_indices(labels, pl.Series(levels, dtype=pl.String)), -1)
     return code_of_spelling.astype(np.int32)[_indices(text, spellings)], levels

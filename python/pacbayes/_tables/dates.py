@@ -111,6 +111,8 @@ def _orders(parts: pl.DataFrame) -> list[str]:
 
 def are_dates(cells: pl.Series) -> pl.Series:
     """Mark the cells that are dates in some order of day and month."""
+    if not np.isnan(_iso_days(cells)).any():
+        return cells.is_not_null()
     parts = _parts(cells)
     if parts["a"].null_count() == len(cells):
         return parts["a"].is_not_null()

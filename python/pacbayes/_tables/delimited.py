@@ -91,7 +91,7 @@ class TextPiece(Piece):
             text, layout.separator, self.chunk.first_line, layout.skip_lines
         ):
             cells = [cell.strip(PADDING) for cell in raw]
-            if not any(cells):
+            if records.is_blank(cells):
                 continue
             if len(cells) < width or any(cells[width:]):
                 if cells[0].startswith(("#", "```")):

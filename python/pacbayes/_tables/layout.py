@@ -12,7 +12,7 @@ from pacbayes._tables import dates, numbers
 from pacbayes._tables.errors import TableError, quoted
 from pacbayes._tables.names import PADDING, Header, default_name, folded
 from pacbayes._tables.options import MAX_FILE_COLUMNS, WHITESPACE, Format
-from pacbayes._tables.records import split
+from pacbayes._tables.records import is_blank, split
 
 HEAD_LINES = 120
 _ONE_COLUMN = "\x1f"  # a separator that text does not hold
@@ -22,7 +22,7 @@ _OTHER_FORMAT = re.compile(r'\s*(<!doctype|<html|<\?xml|\{\s*"|\[\s*\{|%PDF)', r
 _DECIMAL_COMMA = re.compile(r"(?<!\S)[-+]?[\d.]*,\d+([eE][-+]?\d+)?(?!\S)")
 _TWO_NUMBERS = re.compile(r"(^|\t) *-?\d+(\.\d+ +| {2,})-?\d[\d. -]*(\t|$)")
 _VALUE = re.compile(
-    rf"[-+−(]?[$€£¥]?\s?[-+]?[.,]?\d[\d.,:/'\s+-]*([eE][-+]?\d+)?\s?[%€$£)]?|true|false|{dates.DATE}",
+    rf"[-+−(]?[$€£¥]?\s?[-+]?[.,]?\d[\d.,:/'\s+-]*([eEdD][-+]?\d+)?\s?[%€$£)]?|true|false|{dates.DATE}",
     re.IGNORECASE,
 )
 
@@ -81,6 +81,9 @@ def detect(
     if is_header:
         cells = _header_cells(records[top], body, clues, text)
         header = Header(cells, name)
+        is_evident = _count_text(records[top], typed) or _names_found(records[top], clues)
+        if options.header is None and not is_evident:
+            notes.append(f"{name}: line {records[top].line} was taken for the `header`")
         first_line = records[top].line + sum(cell.count("\n") for cell in cells) + 1
         first_line = body[0].line if body else first_line
     else:
@@ -110,7 +113,9 @@ def _records(text: str, separator: str, skip_lines: frozenset[int]) -> list[_Rec
         _Record(line, [cell.strip(PADDING) for cell in cells])
         for line, cells in split(text, separator, 1, skip_lines)
     )
-    return list(itertools.islice((record for record in records if record.filled), HEAD_LINES))
+    return list(
+        itertools.islice((record for record in records if not is_blank(record.cells)), HEAD_LINES)
+    )
 
 
 def _usual_width(records: list[_Record]) -> int:

@@ -17,6 +17,8 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 
+_IS_MISSING = pl.first().str.to_lowercase().is_in(sorted(MISSING)).fill_null(value=True)
+
 _LOOKALIKES = {
     **dict(zip("０１２３４５６７８９．，＋－％", "0123456789.,+-%", strict=True)),
     **dict.fromkeys("−–‐‑", "-"),
@@ -27,7 +29,7 @@ _CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD)"
 _ATTACHED_UNIT = r"(?:%|‰|°[CF]?|℃|[kmµ]?g|[kcm]?m[2²³]?|m?s|min|h|lbs?|[kKMGT]B|kWh?|m?l)"
 _PARTS = (
     rf"^(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<late_sign>-)?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+|D[-+][0-9]+)?"
     rf"(?: ?(?P<after>{_CURRENCY}|{_ATTACHED_UNIT})| (?P<word>[\p{{L}}°][\p{{L}}/²³23.]{{0,11}}))?$"
 )
 _GROUPED = {
@@ -54,7 +56,7 @@ def parts(cells: pl.Series) -> pl.DataFrame:
         .select(
             negative=pl.coalesce("late_sign", "sign", pl.lit("+")) == "-",
             digits=pl.when(is_number & ~two_signs).then(digits),
-            exponent=pl.col("exponent").fill_null(""),
+            exponent=pl.col("exponent").str.replace("D", "e").fill_null(""),
             unit=pl.concat_str("before", "after", "word", ignore_nulls=True),
         )
     )
@@ -90,7 +92,7 @@ def settle_mark(cells: pl.Series, *, doubt_points: bool) -> str:
 
 def is_missing(cells: pl.Series) -> pl.Series:
     """Mark the cells that stand for a missing number or date."""
-    return cells.str.to_lowercase().is_in(list(MISSING)).fill_null(value=True)
+    return cells.to_frame().select(_IS_MISSING).to_series()
 
 
 def to_numbers(cells: pl.Series, mark: str, unit: str) -> Floats:
@@ -147,6 +149,8 @@ def to_booleans(cells: pl.Series) -> Floats:
 
 def refuse_unread(cells: pl.Series, unread: pl.Series, reason: str) -> None:
     """Raise for the first cell that was not converted and does not stand for a missing value."""
+    if not unread.any():
+        return
     rows = unread.arg_true()
     rows = rows.filter(~is_missing(cells.gather(rows)))
     if not rows.is_empty():

@@ -122,6 +122,8 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
 
     if most(cells.str.to_lowercase().is_in(["true", "false"])):
         return Column(name, BOOLEAN), []
+    if most(cells.cast(pl.Float64, strict=False).is_infinite().fill_null(value=False)):
+        return Column(name), []
     if not cells.str.contains(r"\d").any():
         return _category(name, present, where), []
     if most(dates.are_dates(cells) & ~cells.str.contains("^[0-9]+$")):
@@ -138,7 +140,12 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
         tally = Counter(units.filter(units != "").to_list())
         unit = min(tally, key=lambda unit: (-tally[unit], unit))
         return Column(name, unit=unit), [f"column {quoted(name)} is in {quoted(unit)}"]
-    return _category(name, present, where), []
+    note = (
+        f"column {quoted(name)} was read as categories, since {quoted(present[0])} and the like "
+        "are not numbers or dates in a known form. If that is right, say so with `categorical`"
+    )
+    is_doubtful = len(cells) > 1 and most(cells.str.contains(r"^\W{0,2}\d.*\d|^\d+[kKMB]$"))
+    return _category(name, present, where), [note] * is_doubtful
 
 
 def _category(name: str, present: pl.Series, where: str) -> Column:

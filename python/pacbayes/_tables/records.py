@@ -144,6 +144,12 @@ def single_spaced(data: bytes) -> bytes:
     return np.compress(keep, codes).tobytes().replace(b" \n", b"\n")
 
 
+def is_blank(cells: list[str]) -> bool:
+    """Tell whether trimmed cells are empty, or the rule that a terminal draws under a header."""
+    text = "".join(cells)
+    return not text.strip("-+=|: ") and (not text or any("---" in cell for cell in cells))
+
+
 def split(
     text: str, separator: str, first_line: int, skip_lines: Container[int]
 ) -> Iterator[tuple[int, list[str]]]:
