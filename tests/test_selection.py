@@ -45,10 +45,22 @@ def test_agrees_with_fitting_each_model(family, options, fit_intercept):
     assert choice.best == choice.models[0].columns
 
 
-def test_every_instruction_set(instruction_set):
-    X, y = correlated(30, 11)
-    fits = [fit(X, y, tuple(range(size))) for size in range(12)]
-    assert_agrees(pb.select(statistics(X, y), "nested"), average(X, fits), X)
+@pytest.mark.filterwarnings("ignore:The probable models")
+@pytest.mark.parametrize("options", PRIORS[:3])
+@pytest.mark.parametrize("case", ["plain", "ill-conditioned", "dependent", "wide"])
+@pytest.mark.parametrize("d", [2, 3, 11])
+def test_the_tree_agrees_with_the_list_of_all_subsets(d, case, options, instruction_set):
+    X, y = correlated(max(3, d - 2) if case == "wide" else 40, d)
+    if case in ("ill-conditioned", "dependent"):
+        X[:, -1] = X[:, 0] + (case != "dependent") * 1e-5 * X[:, -1]
+    models = [c for c in subsets(d) if "prior" in options or len(c) < len(y) - 1]
+    stats = statistics(X, y)
+    tree, listed = (pb.select(stats, m, model_prior=0.4, **options) for m in ("subsets", models))
+    for name in ("log_evidence", "inclusion_probabilities", "coef", "coef_std", "noise_variance"):
+        assert_allclose(getattr(tree, name), getattr(listed, name), rtol=1e-9, err_msg=name)
+    assert_allclose(tree.predict(X, True), listed.predict(X, True), rtol=1e-9)
+    best = [model.probability for model in tree.models]
+    assert_allclose(best, [model.probability for model in listed.models[:20]], rtol=1e-9)
 
 
 @pytest.mark.parametrize("options", PRIORS[1:])
@@ -158,13 +170,13 @@ def test_a_category_may_have_a_column_for_every_level():
 
 def test_work_split_into_tasks_agrees_and_ignores_the_thread_count():
     # Forcing the first two columns each way gives four problems of one task each.
-    stats = statistics(*correlated(80, 18, signal=0.3))
+    stats = statistics(*correlated(80, 21, signal=0.3))
     choices = [pb.select(stats, "subsets", n_threads=threads) for threads in (1, 2, 5)]
     assert all(choice.to_dict() == choices[0].to_dict() for choice in choices)
     lists = pb.select(stats, [model.columns for model in choices[0].models])
     assert [m.columns for m in lists.models] == [m.columns for m in choices[0].models]
     parts = [
-        pb.select(stats, "subsets", model_prior=[*forced, *[0.5] * 16])
+        pb.select(stats, "subsets", model_prior=[*forced, *[0.5] * 19])
         for forced in itertools.product([0, 1], repeat=2)
     ]
     evidences = np.array([part.log_evidence for part in parts])

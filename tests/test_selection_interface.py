@@ -98,7 +98,7 @@ def test_too_many_subsets_are_refused(prior, limit):
         pb.select(stats, "subsets", prior=prior)
 
 
-@pytest.mark.parametrize("options", [{"models": "subsets"}, {"n_scans": 10**8}])
+@pytest.mark.parametrize("options", [{"models": "subsets", "g": range(1, 99)}, {"n_scans": 10**8}])
 def test_ctrl_c_stops_it(options):
     import _thread
     import threading

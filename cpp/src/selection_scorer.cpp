@@ -77,6 +77,19 @@ double Scorer::sensitivity(double misfit) const {
   return total_ > 0 ? shrinkage_ / (2 * noise(misfit)) : 0;
 }
 
+kernels::Subtree Scorer::subtree() const {
+  kernels::Subtree tree{};
+  tree.zellner = zellner_;
+  tree.integrated = integrated_;
+  tree.column_penalty = column_penalty_;
+  tree.unfitted = unfitted_;
+  tree.shrinkage = shrinkage_;
+  tree.total = total_;
+  tree.contrasts = regression_->contrasts;
+  tree.noise = noise_;
+  return tree;
+}
+
 double Scorer::score(const ColumnBasis& basis, const ColumnSet& columns) const {
   double penalties = column_penalty_ * static_cast<double>(basis.size());
   if (!zellner_) {

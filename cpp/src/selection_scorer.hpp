@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "column_basis.hpp"
+#include "kernels/subsets.hpp"
 #include "pacbayes/selection.hpp"
 
 namespace pacbayes::selection {
@@ -53,6 +54,12 @@ class Scorer {
   double shrinkage() const { return shrinkage_; }
   // How much the score moves with the misfit.
   double sensitivity(double misfit) const;
+
+  // The same scores, as the kernel wants them described.
+  kernels::Subtree subtree() const;
+  kernels::Subtree::Level level(Index column) const {
+    return {ridges_[column], log_ridges_[column], regression_->tolerances[column]};
+  }
 
   // These read a basis whose candidate c is the feature columns[c].
   double score(const ColumnBasis& basis, const ColumnSet& columns) const;

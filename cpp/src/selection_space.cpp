@@ -14,25 +14,23 @@ void require_probability(double value) {
   require(value >= 0 && value <= 1, "model_prior", "between 0 and 1", value);
 }
 
-std::vector<double> group_probabilities(const std::vector<ColumnSet>& groups,
-                                        std::span<const double> values) {
+std::vector<double> column_probabilities(const std::vector<ColumnSet>& groups,
+                                         std::vector<double> values) {
   std::ranges::for_each(values, require_probability);
-  if (values.size() == 1) return std::vector<double>(groups.size(), values[0]);
-  Index features = 0;
-  for (const ColumnSet& group : groups) features += std::ssize(group);
-  if (std::ssize(values) != features) {
+  std::size_t features = 0;
+  for (const ColumnSet& group : groups) features += group.size();
+  if (values.size() == 1) values.resize(features, double{values[0]});
+  if (values.size() != features) {
     throw InputError("model_prior must have a probability for each of the " +
                      std::to_string(features) + " columns; got " + std::to_string(values.size()));
   }
-  std::vector<double> probabilities;
   for (const ColumnSet& group : groups) {
-    probabilities.push_back(values[group.front()]);
     for (const Index column : group) {
-      require(values[column] == probabilities.back(), "model_prior",
+      require(values[column] == values[group.front()], "model_prior",
               "the same for all columns of a group", values[column]);
     }
   }
-  return probabilities;
+  return values;
 }
 
 // For each size, ln of the sum over its subsets of the product of their groups' factors.
@@ -100,10 +98,17 @@ SubsetSpace::SubsetSpace(std::vector<ColumnSet> column_groups, const SelectionOp
   if (options.model_prior == ModelPrior::weights) {
     throw InputError("model_prior can weigh single models only if they are nested or listed");
   }
-  if (options.model_prior == ModelPrior::inclusion) {
-    const std::vector<double> chances = group_probabilities(groups, options.model_prior_values);
-    std::ranges::transform(chances, log_in.begin(), [](double p) { return std::log(p); });
-    std::ranges::transform(chances, log_out.begin(), [](double p) { return std::log1p(-p); });
+  const bool by_chance = options.model_prior == ModelPrior::inclusion;
+  const std::vector<double> chances =
+      column_probabilities(groups, by_chance ? options.model_prior_values : std::vector{0.5});
+  // Enumeration is quickest when the last groups are single columns that may be in or out.
+  std::ranges::stable_partition(groups, [&](const ColumnSet& group) {
+    const double chance = chances[group.front()];
+    return group.size() > 1 || chance == 0 || chance == 1;
+  });
+  for (Index group = 0; by_chance && group < size(); ++group) {
+    log_in[group] = std::log(chances[groups[group].front()]);
+    log_out[group] = std::log1p(-chances[groups[group].front()]);
   }
   size_limit = std::min(size_limit, size());
   const std::vector<double> masses = log_mass_by_size(log_in, log_out, size_limit);
@@ -118,7 +123,7 @@ SubsetSpace::SubsetSpace(std::vector<ColumnSet> column_groups, const SelectionOp
                           : -total;
   }
   log_count =
-      options.model_prior == ModelPrior::inclusion
+      by_chance
           ? log_sum(log_mass_by_size(possibilities(log_in), possibilities(log_out), size_limit))
           : total;
 }

@@ -13,7 +13,8 @@ std::vector<ColumnSet> group_columns(std::span<const Index> labels, Index featur
 // The subsets of some groups, with a prior. A subset's log prior is the sum of log_in over its
 // groups and of log_out over the others, plus log_size of how many it has.
 struct SubsetSpace {
-  // Subsets of more than `size_limit` groups are left out, and the prior is renormalised.
+  // It may reorder the groups. Subsets of more than `size_limit` groups are left out, and the prior
+  // is renormalised.
   SubsetSpace(std::vector<ColumnSet> column_groups, const SelectionOptions& options,
               Index size_limit);
 

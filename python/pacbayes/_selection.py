@@ -140,7 +140,7 @@ def _review(state: dict[str, Any], names: Sequence[str] | None) -> list[str]:
     if (dependent := state.pop("dependent")).size > 0:
         shown = ", ".join(repr(names[j]) if names else str(j) for j in dependent[:8])
         note(
-            "In some models these columns are constant or follow from earlier ones, and there they "
+            "In some models these columns are constant or follow from others, and there they "
             f"count for nothing: {shown}{', ...' if dependent.size > 8 else ''}."
         )
     if state.pop("crowded"):
