@@ -146,10 +146,18 @@ def test_labels_that_programs_respell_are_one_level(tmp_path):
 
 
 def test_suspicious_columns_get_a_note(tmp_path):
-    table = read(tmp_path, "id,zip,side,y\n1,01067,Total,1\n2,20095,left,2\n3,20095,Left,3\n")
+    table = read(
+        tmp_path, "id,zip,side,y\n1,01067,Total,1\n2,20095,left,2\n3,20095,Left,3\n4,20095,?,4\n"
+    )
     table.statistics()
     notes = "\n".join(table.notes)
-    for words in ("looks like an id", "leading zeros", "'Left', 'left' as separate", "'Total'"):
+    for words in (
+        "looks like an id",
+        "leading zeros",
+        "'Left', 'left' as separate",
+        "'Total'",
+        "'?'",
+    ):
         assert words in notes
 
 

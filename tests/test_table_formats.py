@@ -210,6 +210,13 @@ def test_a_hash_sign_need_not_start_a_comment(tmp_path, target):
     assert read(tmp_path, "# x y\n1 2\n3 4\n", target).feature_names == ["x"]
 
 
+def test_quotes_within_cells_are_text(tmp_path):
+    assert read(tmp_path, 'c,y\n5" disk,1\n3" disk,2\n8",\n').feature_names == [
+        'c=3" disk',
+        'c=5" disk',
+    ]
+
+
 def test_text_that_the_engine_would_take_for_zlib(tmp_path):
     assert read(tmp_path, "c,y\nx^2,1\nx^3,2\n").n_rows == 2
 

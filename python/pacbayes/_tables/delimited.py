@@ -64,7 +64,7 @@ class TextPiece(Piece):
                 has_header=False,
                 separator=layout.separator,
                 schema=schema,
-                quote_char='"' if b'"' in data else None,
+                quote_char='"' if self.chunk.has_quoting else None,
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
@@ -76,11 +76,11 @@ class TextPiece(Piece):
             return None
         if frame[:, -1].has_nulls():
             # The engine fills short rows with nulls, which would hide a lost or shifted cell.
-            filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-            short = records.field_counts(data, layout.separator) != layout.n_fields
-            if (short & filled.to_numpy()).any():
+            short = records.short_records(data, layout.separator, layout.n_fields, self.chunk)
+            if len(short) and _filled(frame).gather(short).any():
                 return None
-            frame = frame.filter(filled)
+        if all(column.has_nulls() for column in frame):
+            return frame.filter(_filled(frame))
         return frame
 
     def _split(self, text: str, notes: list[str]) -> Cells:
@@ -136,6 +136,10 @@ class TextPiece(Piece):
             f"{quoted(self.layout.separator.join(cells))}. {cause}. "
             "Correct it, leave it out with `skip_lines`, or give the `separator`"
         )
+
+
+def _filled(frame: pl.DataFrame) -> pl.Series:
+    return frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
 
 
 def _may_be_blank_or_header(frame: pl.DataFrame, layout: Layout) -> bool:

@@ -83,7 +83,7 @@ def detect(
         header = Header(cells, name)
         is_evident = _count_text(records[top], typed) or _names_found(records[top], clues)
         if options.header is None and not is_evident:
-            notes.append(f"{name}: line {records[top].line} was taken for the `header`")
+            notes.append(f"{name}: line {records[top].line} was taken to hold the columns' names")
         first_line = records[top].line + sum(cell.count("\n") for cell in cells) + 1
         first_line = body[0].line if body else first_line
     else:
@@ -91,7 +91,10 @@ def detect(
         cells, first_line = [], records[top].line
         header = Header([default_name(i) for i in range(n_columns)], name, in_file=False)
         if options.header is None:
-            notes.append(f"{name}: line {first_line} was read as data, since it is no `header`")
+            notes.append(
+                f"{name}: line {first_line} looks like data, so the columns are called column_1, "
+                "column_2 and so on. If it holds names, say so with `header`"
+            )
     n_columns = len(header.names)
     n_fields = max(n_columns, _usual_width(body)) if body else n_columns
     layout = Layout(separator, n_columns, n_fields, first_line, tuple(cells), skip_lines)

@@ -138,7 +138,7 @@ def find_fields(
     header = _comparable_header(encoding, samples.file.header)
     found = [header.find(column.name) for column in columns]
     if lacking := [column.name for column, i in zip(columns, found, strict=True) if i is None]:
-        advice = header.help(lacking[0]) if header.in_file else "It seems to have no `header`"
+        advice = header.help(lacking[0]) if header.in_file else "It seems to have no header"
         raise TableError(
             f"{header.where} has no column{'s' * (len(lacking) > 1)} {listed(lacking)}. {advice}"
         )

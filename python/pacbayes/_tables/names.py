@@ -77,7 +77,7 @@ class Header:
         """Say which columns there are."""
         if not self.in_file:
             return (
-                f"It seems to have no `header`, so choose columns by position, from 1 to "
+                f"It seems to have no header, so choose columns by position, from 1 to "
                 f"{len(self.names)} (-1 is the last)"
             )
         close = difflib.get_close_matches(str(wanted), self.names, n=1, cutoff=0.75)

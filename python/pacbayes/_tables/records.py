@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ class Chunk:
     first_line: int
     n_lines: int
     n_records: int | None  # None if the quoting is irregular, which the engine may misread
+    has_quoting: bool = False  # False also if quotes occur only within cells, as in 5" disk
     is_last: bool = False
 
 
@@ -61,13 +62,17 @@ def cut(blocks: Iterable[bytes], separator: str, first_line: int, name: str) -> 
         if end and len(tail) + block.find(b"\n") <= MAX_LINE_BYTES:
             data = b"".join([tail, memoryview(block)[:end]]) if tail else block[:end]
             tail = block[end:]
-            size, n_records = _whole_records(data, separator)
+            has_quoting = _has_quoting(data, separator)
+            if has_quoting:
+                size, n_records = _whole_records(data, separator)
+            else:
+                size, n_records = len(data), _count(data, _NEWLINE)
             data, tail = data[:size], data[size:] + tail
             if data:
                 if held is not None:
                     yield held
-                n_lines = _count(data, _NEWLINE) if b'"' in data or not n_records else n_records
-                held = Chunk(data, first_line, n_lines, n_records)
+                n_lines = _count(data, _NEWLINE) if has_quoting or not n_records else n_records
+                held = Chunk(data, first_line, n_lines, n_records, has_quoting)
                 first_line += n_lines
         else:
             tail += block
@@ -78,7 +83,7 @@ def cut(blocks: Iterable[bytes], separator: str, first_line: int, name: str) -> 
     if tail:
         raise line_too_long(name, first_line)
     if held is not None:
-        yield Chunk(held.data, held.first_line, held.n_lines, held.n_records, is_last=True)
+        yield replace(held, is_last=True)
 
 
 def line_too_long(name: str, line: int) -> TableError:
@@ -94,11 +99,20 @@ def _count(data: bytes, code: int) -> int:
     return sum(int(np.count_nonzero(stretch == code)) for stretch in stretches)
 
 
-def _unquoted(data: bytes, code: int) -> Positions:
+def _has_quoting(data: bytes, separator: str) -> bool:
+    """Tell whether any cell may start with a quote."""
+    if b'"' not in data:
+        return False
+    codes = np.frombuffer(data, np.uint8)
+    before = codes[np.flatnonzero(codes == _QUOTE) - 1]
+    return bool(((before <= ord(" ")) | (before == ord(separator))).any())
+
+
+def _unquoted(data: bytes, code: int, has_quoting: bool = True) -> Positions:
     """Find a character outside quotes, given regular quoting."""
     codes = np.frombuffer(data, np.uint8)
     positions = np.flatnonzero(codes == code)
-    if b'"' not in data:
+    if not has_quoting:
         return positions
     quotes_before = np.searchsorted(np.flatnonzero(codes == _QUOTE), positions)
     return np.compress(quotes_before % 2 == 0, positions)
@@ -106,8 +120,6 @@ def _unquoted(data: bytes, code: int) -> Positions:
 
 def _whole_records(data: bytes, separator: str) -> tuple[int, int | None]:
     """Return the size of the complete records, and their number if the quoting is regular."""
-    if b'"' not in data:
-        return len(data), _count(data, _NEWLINE)
     codes = np.frombuffer(data, np.uint8)
     quotes = np.flatnonzero(codes == _QUOTE)
     # Index -1 is the final line feed, which is also the right neighbour for the first byte.
@@ -130,10 +142,13 @@ def _whole_records(data: bytes, separator: str) -> tuple[int, int | None]:
     return size, None
 
 
-def field_counts(data: bytes, separator: str) -> Positions:
-    """Count the fields of each record, given regular quoting."""
-    before = np.searchsorted(_unquoted(data, ord(separator)), _unquoted(data, _NEWLINE))
-    return np.diff(before, prepend=0) + 1
+def short_records(data: bytes, separator: str, n_fields: int, chunk: Chunk) -> Positions:
+    """Find the records with too few fields, given regular quoting and none with too many."""
+    mark, quoting = ord(separator), chunk.has_quoting
+    if not quoting and _count(data, mark) == chunk.n_lines * (n_fields - 1):
+        return np.empty(0, np.intp)
+    before = np.searchsorted(_unquoted(data, mark, quoting), _unquoted(data, _NEWLINE, quoting))
+    return np.flatnonzero(np.diff(before, prepend=0) != n_fields - 1)
 
 
 def single_spaced(data: bytes) -> bytes:

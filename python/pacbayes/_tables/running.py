@@ -15,7 +15,7 @@ from pacbayes._tables.opening import Inputs
 from pacbayes._tables.pieces import Piece, TableFile
 
 Result = TypeVar("Result")
-_MOST_THREADS = 4  # the engine has threads of its own; these keep it fed
+_MOST_THREADS = 8
 
 
 def parsed_pieces(
@@ -63,7 +63,8 @@ def in_order(tasks: Iterable[Callable[[], Result]], scheduler: Any = None) -> It
 @contextmanager
 def _executor(scheduler: Any) -> Iterator[tuple[Executor, int]]:
     if scheduler is None:
-        width = max(2, min(os.cpu_count() or 1, _MOST_THREADS))
+        # These mostly wait for the engine's own threads, so a few spare ones keep it fed.
+        width = min((os.cpu_count() or 1) + 2, _MOST_THREADS)
         with ThreadPoolExecutor(width) as pool:
             yield pool, width
     else:

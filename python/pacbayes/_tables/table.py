@@ -31,6 +31,7 @@ from pacbayes._tables.matching import (
     with_date_orders,
 )
 from pacbayes._tables.names import Header, folded
+from pacbayes._tables.numbers import MISSING
 from pacbayes._tables.opening import Inputs
 from pacbayes._tables.options import MAX_FEATURES, MAX_LEVELS, Format, FormatOptions
 from pacbayes._tables.pieces import Piece, TableFile
@@ -41,6 +42,7 @@ from pacbayes._tables.running import in_order, parsed_pieces
 Result = TypeVar("Result")
 # Parsed rows up to this size stay in memory for methods that make several passes.
 CACHE_BYTES = 64 << 20
+_LIKE_MISSING = MISSING - {"none", "nil"}
 _SCALES = {DATE: "days since 1970-01-01", TIME: "hours"}
 
 
@@ -341,6 +343,11 @@ def _notes_on_levels(encoding: Encoding) -> list[str]:
             spellings.setdefault(folded(level).rstrip("."), []).append(level)
         if alike := next((group for group in spellings.values() if len(group) > 1), None):
             notes.append(f"column {quoted(column.name)} has {listed(alike)} as separate levels")
+        if gaps := [level for level in column.levels if folded(level) in _LIKE_MISSING]:
+            notes.append(
+                f"column {quoted(column.name)} has the level {listed(gaps)}. "
+                "If that stands for no value, list it under `missing`"
+            )
         if totals := [level for level in column.levels if re.fullmatch(TOTAL, folded(level))]:
             notes.append(
                 f"column {quoted(column.name)} has the level {listed(totals)}. "
