@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import pacbayes as pb
+from pacbayes._splitting import row_keys
 from pacbayes._tables import Encoding, TableError, join_statistics, read_table
 from table_helpers import arrays, assert_same_fit, read, sales, use_small_pieces, write
 
@@ -166,6 +167,23 @@ def test_a_damaged_state_is_refused(damage):
     state["features"][0].update(damage)
     with pytest.raises(ValueError, match="damaged"):
         Encoding._from_state(state)
+
+
+@pytest.mark.parametrize("method", ["sequential", "holdout", "pac_bayes"])
+def test_a_level_that_only_counted_rows_have_does_not_reach_a_certified_model(method):
+    frame = sales()[["region", "x", "y"]].dropna()
+    last = row_keys(0, 0, len(frame)).argmax()  # every method counts the row with the last key
+    models = []
+    for level in ("Aaa", "Zzz"):
+        frame.iloc[last, 0] = level
+        table = read_table(frame, "y")
+        model = pb.CertifiedRegressor(target_range=(-20, 20), method=method, random_state=0)
+        model.fit(table)
+        new = pd.DataFrame({"region": [level, "never seen", "North"], "x": 1.0})
+        predictions = model.predict(table.encoding.transform(new))
+        assert predictions[0] == predictions[1]
+        models.append((model.certificate_.bound, predictions.tolist()))
+    assert models[0] == models[1]
 
 
 def first_hundred(offset, count):

@@ -79,7 +79,8 @@ class Application:
             assert block.kept is not None
             incomplete = np.any([np.zeros(block.n_rows, bool), *block.missing()], axis=0)
             for rows in block.slices(len(self._encoding.feature_names)):
-                X, unseen = block.features(self._encoding.features, rows)
+                features, unseen = block.features(self._encoding.features, rows)
+                X = np.array(features.blocks).T if features.n_columns else features.to_numpy()
                 if incomplete[rows].any():
                     X[np.isnan(X)] = 0.0
                 yield EncodedRows(X, incomplete[rows], unseen, block.kept[rows])

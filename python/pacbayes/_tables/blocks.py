@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pacbayes._arrays import Columns
 from pacbayes._tables.cells import Field, to_codes, to_floats
 from pacbayes._tables.encoding import CATEGORY, Column
 from pacbayes._tables.errors import CellError, TableError, quoted
@@ -65,24 +66,22 @@ class Block:
         codes: NDArray[np.int64] = table[self.values[index][rows]]
         return codes
 
-    def features(self, columns: Sequence[Column], rows: slice) -> tuple[Floats, Mask]:
+    def features(self, columns: Sequence[Column], rows: slice) -> tuple[Columns, Mask]:
         """Encode the leading columns, and mark the rows with a level that `columns` lack."""
         n_rows = rows.stop - rows.start
-        widths = [len(column.levels) if column.kind == CATEGORY else 1 for column in columns]
-        matrix = np.empty((n_rows, sum(widths)), order="F")
+        parts: list[Floats] = []
         unseen = np.zeros(n_rows, bool)
-        start = 0
-        for index, (column, width) in enumerate(zip(columns, widths, strict=True)):
+        for index, column in enumerate(columns):
             if column.kind == CATEGORY:
                 codes = self.codes(index, column.levels, rows)
                 known = np.flatnonzero(codes >= 0)
-                matrix[:, start : start + width] = 0.0
-                matrix[known, start + codes[known]] = 1.0
+                indicators = np.zeros((len(column.levels), n_rows))
+                indicators[codes[known], known] = 1.0
+                parts.extend(indicators)
                 unseen |= codes == -2
             else:
-                matrix[:, start] = self.values[index][rows]
-            start += width
-        return matrix, unseen
+                parts.append(self.values[index][rows])
+        return Columns(tuple(parts) or np.empty((n_rows, 0)), n_rows, len(parts)), unseen
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._arrays import Columns
 from pacbayes._errors import locate
 from pacbayes._sources import Batch
 from pacbayes._statistics import Statistics
@@ -103,7 +102,7 @@ def batches_of(block: Block, encoding: Encoding, offset: int) -> Iterator[Batch]
         else:
             y = targets[0] if len(targets) == 1 else np.column_stack(targets)
         weights = None if encoding.weights is None else block.values[-1][rows]
-        yield Batch(Columns(X, len(X), X.shape[1], names), y, weights, offset + rows.start)
+        yield Batch(X._replace(names=names), y, weights, offset + rows.start)
 
 
 def complete_rows(parser: Parser, piece: Piece) -> Block:

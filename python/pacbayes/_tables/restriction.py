@@ -1,4 +1,4 @@
-"""A source without the indicator columns that some chosen rows never set.
+"""A table without the indicator columns that some chosen rows never set.
 
 Certificates use it so that no feature owes its existence to a row that the bound counts.
 """
@@ -22,33 +22,35 @@ RowPicker = Callable[[int, int], NDArray[Any]]
 def restrict(
     source: RowSource, n_features: int, learnt: list[int], rows: RowPicker
 ) -> tuple[RowSource, NDArray[np.intp]]:
-    """Drop the `learnt` columns that are zero on all picked rows; return the kept ones too."""
+    """Drop the `learnt` columns that are zero on all picked rows; return the kept ones too.
+
+    The batches must hold one array for each column, as a table's do.
+    """
     keep = np.ones(n_features, bool)
     if learnt:
         keep[learnt] = source.reduce(partial(_are_set, learnt, rows), np.logical_or)
     kept = np.flatnonzero(keep)
-    return (source if keep.all() else _Restricted(source, kept)), kept
+    return (source if keep.all() else _Restricted(source, kept.tolist())), kept
 
 
 def _are_set(learnt: list[int], rows: RowPicker, batch: Batch) -> Any:
     picked = rows(batch.offset, batch.X.n_rows)
-    return batch.X.to_numpy()[:, learnt][picked].any(axis=0)
+    return _narrowed(learnt, batch).X.rows(picked).to_numpy().any(axis=0)
 
 
-def _narrowed(kept: NDArray[np.intp], batch: Batch) -> Batch:
-    X = batch.X.to_numpy()[:, kept]
+def _narrowed(kept: list[int], batch: Batch) -> Batch:
+    n_rows = batch.X.n_rows
+    X = tuple(batch.X.blocks[index] for index in kept) or np.empty((n_rows, 0))
     names = batch.X.names and tuple(batch.X.names[index] for index in kept)
-    return batch._replace(X=Columns(X, len(X), len(kept), names))
+    return batch._replace(X=Columns(X, n_rows, len(kept), names))
 
 
-def _on_narrowed(
-    function: Callable[[Batch], Result], kept: NDArray[np.intp], batch: Batch
-) -> Result:
+def _on_narrowed(function: Callable[[Batch], Result], kept: list[int], batch: Batch) -> Result:
     return function(_narrowed(kept, batch))
 
 
 class _Restricted(RowSource):
-    def __init__(self, source: RowSource, kept: NDArray[np.intp]) -> None:
+    def __init__(self, source: RowSource, kept: list[int]) -> None:
         self._source, self._kept = source, kept
 
     def batches(self) -> Iterator[Batch]:
