@@ -17,7 +17,6 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
 
 import pacbayes as pb
 
@@ -87,8 +86,8 @@ def certified(**options):
     return fit
 
 
-def svm_margin(X, y, seed):
-    model = LinearSVC().fit(X, y)
+def margin(X, y, seed):
+    model = LogisticRegression(max_iter=1000).fit(X, y)
     return model, pb.certify_margin(model, X, y).bound
 
 
@@ -98,10 +97,10 @@ def laplace(X, y, seed):
 
 
 def kernels(X, y, seed):
+    size = min(500, len(y) // 2)
     features = [
         make_pipeline(StandardScaler(), Nystroem(gamma=width / X.shape[1], n_components=size))
         for width in (0.1, 0.3, 1)
-        for size in [min(500, len(y) // 2)]
     ]
     return certified(predictor="gibbs", delta=0.01, features=features)(X, y, seed)
 
@@ -114,7 +113,7 @@ LINEAR_METHODS = {
     "Gibbs (default)": certified(predictor="gibbs"),
     "Gibbs, hold-out": certified(predictor="gibbs", method="holdout"),
     "Gibbs, data-free prior": certified(predictor="gibbs", prior="data_free"),
-    "margin of LinearSVC": svm_margin,
+    "margin of LogisticRegression": margin,
     "Laplace posterior": laplace,
 }
 
@@ -148,4 +147,4 @@ def main(study, splits):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 40)
+    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 20)

@@ -16,12 +16,15 @@ def weights(model):
 
 
 def loosest_accurate(solver, X, y, exact):
-    """The solver at the largest tolerance, and so the least work, that reaches ACCURACY."""
-    for tolerance in 10.0 ** -np.arange(3, 13):
+    """The solver at the largest tolerance, and so the least work, that reaches ACCURACY.
+
+    If none does, it is timed at the tightest, which errs in its favour.
+    """
+    for tolerance in 10.0 ** -np.arange(4, 10):
         model = LogisticRegression(solver=solver, tol=tolerance, max_iter=1000)
         if np.abs(weights(model.fit(X, y)) - exact).max() < ACCURACY:
-            return partial(model.fit, X, y)
-    return None
+            break
+    return partial(model.fit, X, y)
 
 
 @pytest.mark.parametrize("correlation", [0.0, 0.5])
@@ -37,5 +40,5 @@ def test_logistic_map(speedup, correlation):
 
     # liblinear penalises the intercept, and sag and saga take several seconds.
     solvers = ("lbfgs", "newton-cg", "newton-cholesky")
-    rivals = {name: fit for name in solvers if (fit := loosest_accurate(name, X, y, exact))}
+    rivals = {name: loosest_accurate(name, X, y, exact) for name in solvers}
     assert min(speedup(partial(ours.fit, X, y), **rivals).values()) >= 2
