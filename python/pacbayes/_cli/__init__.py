@@ -12,7 +12,7 @@ from importlib import import_module
 
 from pacbayes._cli import console
 from pacbayes._cli.parser import build_parser
-from pacbayes._errors import NumericalError
+from pacbayes._errors import LocatedError, NumericalError
 
 _FAILURE = 1
 _USAGE = 2
@@ -25,8 +25,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    parser = build_parser()
+    if not (sys.argv[1:] if argv is None else argv):
+        parser.print_help(sys.stderr)
+        return _USAGE
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments = parser.parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
     # Each command imports only what it needs: scikit-learn alone takes a second.
@@ -60,7 +64,18 @@ def _explain(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if hasattr(error, "for_command_line"):
         return str(error.for_command_line())
+    if isinstance(error, LocatedError):
+        error = _in_terms_of_files(error)
     return console.with_flags(str(error))
+
+
+def _in_terms_of_files(error: LocatedError) -> LocatedError:
+    """The library speaks of X and y, and counts rows from 0."""
+    problem, array, row, columns = error.args
+    place = {"y": "the target", "sample_weight": "the weights"}.get(array, "the table")
+    if row is not None:
+        place += f", row {row + 1:,} of those in use"
+    return LocatedError(problem, place, None, [name for name in columns if isinstance(name, str)])
 
 
 def _discard_output() -> None:

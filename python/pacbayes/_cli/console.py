@@ -14,11 +14,17 @@ if TYPE_CHECKING:
     import rich.progress
 
 _SECONDS_BEFORE_PROGRESS = 0.5
-_KEYWORDS = "prior_variance|noise_variance|target_range|miss_rate|model_prior"
-# Quoted text comes first, so that a column which shares a keyword's name keeps it.
-_KEYWORD_USE = re.compile(
-    rf"""(?<!\w)'[^']*'|\b(precision|method|predictor|prior|models|loss|tolerance)="""
-    rf"""(?:["'](\w+)["'])?|\b({_KEYWORDS})\b(=?)"""
+# The library's messages name keyword arguments. In order: a pattern, and its spelling here.
+_SPELLINGS = (
+    (r"""\bloss=["']tolerance["']""", "--tolerance"),
+    (r"""\bloss=["']squared_error["']""", "--target-range"),
+    (r"""\b(precision|method|predictor|prior|models)=["'](\w+)["']""", r"--\1 \2"),
+    (r"""\bmodel_prior=["']([\w-]+)["']""", r"--model-prior \1"),
+    (r"(?<!')\b(prior|noise)_variance\b(?!')", r"--\1-variance"),
+    (r"(?<!')\b(target|miss)_(range|rate)\b(?!')", r"--\1-\2"),
+    (r"(?<!')\bn_scans\b(?!')", "--scans"),
+    (r'(?<=stochastic )"search"', "search, --models search"),
+    (r"^g (?=applies|does)", "--g "),
 )
 
 
@@ -36,16 +42,10 @@ class UsageError(ValueError):
 
 
 def with_flags(message: str) -> str:
-    """Respell the library's keyword arguments as the flags that set them."""
-
-    def respell(use: re.Match[str]) -> str:
-        if use[1]:
-            return f"--{use[1]} {use[2]}" if use[2] else f"--{use[1]} "
-        if use[3]:
-            return f"--{use[3].replace('_', '-')}{' ' if use[4] else ''}"
-        return use[0]
-
-    return _KEYWORD_USE.sub(respell, message)
+    """Respell the library's keyword arguments as flags, but not a quoted name of a column."""
+    for pattern, flag in _SPELLINGS:
+        message = re.sub(pattern, flag, message)
+    return message
 
 
 def say(message: str) -> None:

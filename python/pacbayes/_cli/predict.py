@@ -49,9 +49,6 @@ def run(arguments: Namespace) -> None:
         else:
             _write_csv(frames, sys.stdout.buffer)
     notes = [*map(as_flags, rows.notes), *_notes(model, tally)]
-    console.note(notes)
-    if arguments.output:
-        console.say(f"wrote {counted(tally.rows, 'row')} to {arguments.output}")
     if arguments.json:
         summary = {
             "rows": tally.rows,
@@ -62,7 +59,10 @@ def run(arguments: Namespace) -> None:
         }
         text = console.as_json(summary)
         # The predictions have opened the object already.
-        print(text if arguments.output else f",{text[1:]}")
+        print(text if arguments.output else f",{text[1:]}", flush=True)
+    if arguments.output:
+        console.say(f"wrote {counted(tally.rows, 'row')} to {arguments.output}")
+    console.note(notes)
 
 
 def _predictions(

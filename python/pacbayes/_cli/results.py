@@ -15,15 +15,17 @@ from pacbayes._tables import as_flags
 def deliver(model: TableModel, arguments: Namespace, notes: Sequence[str] = ()) -> None:
     """`notes` say what happened on the way: what the reader guessed, a certificate dropped."""
     notes = [as_flags(note) for note in notes]
-    console.note(notes)
     values = model_values(model, arguments.level)
     sections = topics.main_sections(model, values)
     values["notes"] = [*notes, *values.get("notes", ())]
     page = []
     if arguments.report:
         data = sections[0]._replace(title="Data", notes=notes)
-        page = [data, *sections[1:], *topics.further_sections(model, values)]
+        # A terminal is read from the end and a page from the top; each gets the certificate first.
+        found = sections[:0:-1] if model._certificate else sections[1:]
+        page = [data, *found, *topics.further_sections(model, values)]
     publish(model, arguments, values, sections, (topics.title(values), page))
+    console.note(notes)
 
 
 def publish(
@@ -43,4 +45,4 @@ def publish(
     if arguments.output:
         save(model, arguments.output)
         console.say(f"saved the model to {arguments.output}")
-    print(text)
+    print(text, flush=True)

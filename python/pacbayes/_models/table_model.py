@@ -67,9 +67,9 @@ class TableModel:
     ) -> None:
         """`fitted` is an estimator or a Posterior; `statistics` cover all the design's columns."""
         self._fitted, self._design, self._counts = fitted, design, counts
+        own: Statistics | None
         if isinstance(fitted, Posterior):
-            self._kind = "BayesianRegressor"
-            own = fitted.statistics
+            self._kind, own = "BayesianRegressor", fitted.statistics
             width, names = own.n_features, own.feature_names
         else:
             self._kind = kinds.name_of(fitted)

@@ -44,7 +44,7 @@ def title(values: Values) -> str:
 def main_sections(model: TableModel, values: Values) -> list[Section]:
     """What the command itself found."""
     if model._certificate:
-        found = [certificate(model._certificate, values), coefficients(model, values)]
+        found = [coefficients(model, values), certificate(model._certificate, values)]
     elif "models" in values:
         selection = model._fitted.selection_
         found = [comparison(selection, model._design, values), inclusion(selection, values)]
@@ -58,7 +58,9 @@ def further_sections(model: TableModel, values: Values) -> list[Section]:
     sections = []
     if "models" in values:
         best = values | values["models"][0]
-        sections = [coefficients(model, values), *evidence(best, "Evidence of the best model")]
+        # The table of columns has the numbers already.
+        sections = [coefficients(model, values)._replace(rows=(), notes=())]
+        sections += evidence(best, "Evidence of the best model")
     elif model._statistics:
         if model._plain_posterior:
             plain = model._plain_posterior.summary().to_dict()
@@ -137,7 +139,7 @@ def _coefficient_notes(model: TableModel, values: Values) -> list[str]:
         notes.append("Dates count in days since 1970.")
     if values["classes"]:
         notes.append(f"Positive coefficients favour {values['classes'][1]!r}.")
-    if model._certificate:
+    if model._certificate and (model._certificate.predictor == "gibbs" or not values["classes"]):
         notes.append(
             "These give the model's mean linear function. The certificate covers what "
             "'pacbayes predict' does, which may also clip, average or draw."
@@ -258,20 +260,25 @@ def _model_names(models: Sequence[Sequence[str]]) -> list[str]:
 
 def inclusion(selection: "Selection", values: Values) -> Section:
     keys = {"inclusion": "inclusion_probabilities", "its error": "inclusion_errors"}
-    keys |= {"coefficient": "coefficients", "std": "coefficient_stds"}
+    keys |= {"mean coefficient": "coefficients", "std": "coefficient_stds"}
     if selection.exact:
         del keys["its error"]
+    best = values["models"][0]
     table = [
-        [name, *(values[key][name] for key in keys.values())] for name in values["coefficients"]
+        [name, *(values[key][name] for key in keys.values()), best["coefficients"].get(name)]
+        for name in values["coefficients"]
     ]
+    if values["intercept"] or best["intercept"]:
+        means = (values["intercept"] if key == "coefficients" else None for key in keys.values())
+        table.append(["(intercept)", *means, best["intercept"]])
     notes = [
-        "Inclusion is the probability that the column is in the model. Coefficients are averaged "
-        f"over all models, and go with an intercept of {format_cell(values['intercept'])}.",
+        "Inclusion is the probability that the column is in the model. Means are over all models, "
+        "and predictions use them.",
         *_reference_notes(values),
     ]
     draw = _drawing("plot", "inclusion_probabilities", selection)
     figure = Figure("How surely each column belongs.", draw, min(len(table), _MOST_PLOTTED))
-    return Section("Columns", ["column", *keys], table, notes, figure)
+    return Section("Columns", ["column", *keys, "in the best"], table, notes, figure)
 
 
 def _subsets(model: TableModel) -> list[Section]:
