@@ -7,8 +7,14 @@ import pytest
 from scipy import stats
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, SplineTransformer
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    QuantileTransformer,
+    SplineTransformer,
+)
 from sklearn.utils.estimator_checks import check_estimator
 
 import pacbayes as pb
@@ -195,6 +201,31 @@ def test_features_certify_a_curve_and_the_better_map_is_kept():
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     with pytest.raises(ValueError, match="pickle"):
         model._to_state()
+
+
+@pytest.mark.parametrize(
+    "mixing",
+    [
+        lambda X: (X - X.mean(axis=0)) / X.std(axis=0),
+        lambda X: np.c_[X, np.roll(X, 1, axis=0)],
+        lambda X: np.c_[X, np.linspace(0, 1, len(X))],
+    ],
+    ids=["batch scaling", "lag", "row number"],
+)
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, pl.DataFrame])
+def test_a_transformer_that_mixes_rows_is_refused(mixing, container):
+    X, y = rows()
+    features = FunctionTransformer(lambda X: mixing(np.asarray(X)))
+    with pytest.raises(ValueError, match="each row by itself"):
+        regressor(features=features).fit(container(X), np.sort(y))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_is_not_taken_for_mixing(dtype):
+    X, y = rows(190)
+    frame = pd.DataFrame(np.c_[X, X, X].astype(dtype))
+    maps = [PCA(), Nystroem(gamma=1e-3, n_components=50), QuantileTransformer(n_quantiles=20)]
+    assert regressor(features=maps).fit(frame, y).certificate_.n_counted > 100
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

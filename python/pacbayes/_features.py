@@ -14,6 +14,7 @@ from pacbayes._sources import Batch, Result, RowSource, is_dask
 from pacbayes._splitting import Sample
 
 _CHUNK_ROWS = 8192
+_PROBE_ROWS = 64
 
 
 def candidates(features: Any) -> list[Any]:
@@ -52,7 +53,29 @@ def fit_features(candidate: Any, X: Any, y: NDArray[Any], seed: int) -> Any:
     except Exception as error:
         error.add_note(f"`features` is fitted on the {len(y)} rows that are set aside for it.")
         raise
+    _require_row_by_row(fitted, _take(X, slice(_PROBE_ROWS)))
     return fitted
+
+
+def _require_row_by_row(fitted: Any, X: Any) -> None:
+    """Refuse lags, ranks and the like, which let a counted row see the others."""
+    picks = np.random.default_rng(0).integers(len(X), size=len(X))
+    try:
+        expected, found = transform(fitted, X)[picks], transform(fitted, _take(X, picks))
+    except ValueError:
+        # The pass over all rows meets this too, and can name the right row.
+        return
+    if expected.shape == found.shape:
+        # Rounding may depend on a row's place, and may tip a few rows over a threshold.
+        sizes = np.abs(expected).max(axis=0)
+        slack = 1e-3 * sizes + np.sqrt(np.finfo(expected.dtype).eps) * sizes.max()
+        if np.mean((np.abs(found - expected) > slack).any(axis=1)) <= 0.25:
+            return
+    raise ValueError(
+        f"`features` must transform each row by itself, but {type(fitted).__name__} gave the same "
+        "rows other values in another batch. Learn means and scales in its fit method; lags, "
+        "ranks, row numbers and random noise cannot be certified"
+    )
 
 
 def transform(fitted: Any, X: Any) -> NDArray[Any]:
