@@ -98,3 +98,22 @@ def test_plots_show_the_certificates():
     assert [bar.get_width() for bar in ax.patches] == [0.08, small.bound, 0.4]
     with pytest.raises(ValueError, match="share"):
         pb.plot.certificates([small, certificate(tolerance=1)])
+
+
+def test_plots_take_models_and_never_round_a_bound_down():
+    from matplotlib.figure import Figure
+
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    monitor = pb.RiskMonitor(target_range=(-9, 9)).update(X, X[:, 0])
+    model = pb.CertifiedRegressor(target_range=(-9, 9), random_state=0).fit(X, X[:, 0])
+    ax = pb.plot.certificates([model, monitor], ax=Figure().subplots())
+    bounds = [model.certificate_.bound, monitor.certificate.bound]
+    assert ax.lines[0].get_ydata() == pytest.approx(np.sqrt(bounds))
+    for scale in np.linspace(1, 1.1, 5):
+        shown = certificate(scale=scale)
+        label = pb.plot.certificate(shown, ax=Figure().subplots()).texts[1].get_text()
+        assert shown.bound <= float(label.rstrip("%")) / 100 < shown.bound + 0.001
+    with pytest.raises(TypeError, match="draws one"):
+        pb.plot.certificates(model)
+    with pytest.raises(TypeError, match="fitted model"):
+        pb.plot.certificate(pb.CertifiedRegressor())

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from pacbayes._certificate import Certificate
+from pacbayes._certificate import Certificate, _digits, _percent
 from pacbayes.plot._style import COLORS, axes_or_new
 
 _RISK_LABEL = "On the counted rows"
@@ -17,11 +17,14 @@ _BASELINE_LABEL = "Best constant prediction"
 def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None) -> Axes:
     """Draw the bound and the training risk against the number of rows.
 
-    `results` is a `RiskMonitor`, or the certificates of fits to different numbers of rows. Only a
-    monitor's hold all at once; otherwise each point holds by itself.
+    `results` is a `RiskMonitor`, or models fitted to different numbers of rows, or their
+    certificates. Only a monitor's hold all at once; otherwise each point holds by itself.
     """
     given = getattr(results, "history", results)
-    shown = sorted((item for item in given if item.n_counted), key=lambda item: item.n_samples)
+    if not isinstance(given, Iterable):
+        raise TypeError("expected a RiskMonitor or a list; plot.certificate draws one")
+    counting = (item for item in map(_certificate_of, given) if item.n_counted)
+    shown = sorted(counting, key=lambda item: item.n_samples)
     if not shown:
         raise ValueError("there is nothing to draw: no certificate has counted a row")
     last = shown[-1]
@@ -43,8 +46,12 @@ def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None
     return ax
 
 
-def certificate(result: Certificate, *, ax: Axes | None = None) -> Axes:
-    """Draw one bound between the training risk and the loss of a constant prediction."""
+def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
+    """Draw one bound between the training risk and the loss of a constant prediction.
+
+    `result` is a certificate, or a fitted model or monitor that has one.
+    """
+    result = _certificate_of(result)
     ax = axes_or_new(ax)
     bars = (
         (_RISK_LABEL, result.empirical_risk, COLORS[1]),
@@ -54,7 +61,8 @@ def certificate(result: Certificate, *, ax: Axes | None = None) -> Axes:
     for label, loss, color in bars:
         if loss is not None:
             value = _readable(result, loss)
-            text = f"{value:.1%}" if _is_rate(result) else f"{value:.4g}"
+            # Rounded up as in the sentence, so that the label claims no more than the bound.
+            text = _percent(value) if _is_rate(result) else _digits(value)
             ax.bar_label(ax.barh(label, value, height=0.6, color=color), [text], padding=4)
     ax.yaxis.set_inverted(True)
     ax.margins(x=0.12)
@@ -63,6 +71,13 @@ def certificate(result: Certificate, *, ax: Axes | None = None) -> Axes:
     if _is_rate(result):
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
+
+
+def _certificate_of(item: Any) -> Certificate:
+    found = getattr(item, "certificate_", getattr(item, "certificate", item))
+    if not isinstance(found, Certificate):
+        raise TypeError(f"expected a certificate or a fitted model; got {type(item).__name__}")
+    return found
 
 
 def _is_rate(item: Certificate) -> bool:
@@ -80,6 +95,8 @@ def _bound_label(item: Certificate) -> str:
 
 
 def _loss_label(item: Certificate) -> str:
-    if item.loss == "tolerance":
-        return f"Predictions that miss by more than {item.tolerance:g}"
+    if item.tolerance == math.inf:
+        return "Predictions that miss (no tolerance could be certified)"
+    if item.tolerance is not None:
+        return f"Predictions that miss by more than {_digits(item.tolerance, count=4)}"
     return {"squared_error": "RMSE", "zero_one": "Error rate", "bounded": "Mean loss"}[item.loss]
