@@ -132,22 +132,34 @@ def randomised_binomial(model, X, y):
     return optimize.brentq(excess, 0, 1) if excess(0) > 0 else 0.0
 
 
-def tolerance_ideas(sets, seeds):
+def tuned_twice(study, once=holdout._tuned):
+    study.first_model = once(study)
+    return once(study)
+
+
+def tolerance_ideas(sets, seeds, only):
     """What each part of the default adds, and what was tried and left out."""
     fifth = patch.object(holdout, "edges", lambda n, d: (0.8, 1.0))
     unclipped = patch.object(study, "_OVERSHOOTS_OF_AN_EDGE", np.inf)
     untuned = patch.object(holdout, "_tuned", lambda study: study.first_model)
+    more = patch.object(holdout, "_SHARES", np.linspace(0.2, 0.8, 61))
+    twice = patch.object(holdout, "_tuned", tuned_twice)
     ideas = {
         "Bayesian fit, a fifth counted": ([fifth, unclipped, untuned], {}, certified),
         "share counted by n and d": ([unclipped, untuned], {}, certified),
         "and clipping at edges": ([untuned], {}, certified),
         "and a step down the miss rate": ([], {}, certified),
-        "and a randomised binomial bound": ([], {}, randomised_binomial),
+        "default, without clipping": ([unclipped], {}, certified),
+        "default, counting up to 80%": ([more], {}, certified),
+        "default, with a second step": ([twice], {}, certified),
+        "default, with a randomised binomial bound": ([], {}, randomised_binomial),
         "default, with splines": ([], {"features": SplineTransformer()}, certified),
         "every row counted for free": ([], {}, binomial_on_all_rows),
     }
     print("| | geometric mean | accuracy | against clipped |")
     for name, (patches, options, bound) in ideas.items():
+        if not any(text in name for text in only):
+            continue
         with ExitStack() as stack:
             for change in patches:
                 stack.enter_context(change)
@@ -180,6 +192,7 @@ def main():
     parser.add_argument("--sets", choices=("public", "other"), default="public")
     parser.add_argument("--shuffles", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", default=[""], help="ideas whose names have such text")
     arguments = parser.parse_args()
     if arguments.study == "boston":
         return boston()
@@ -187,7 +200,7 @@ def main():
     sets = {name: public_set(name) for name in PUBLIC} if public else dict(other_sets())
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.shuffles)
     if arguments.study == "ideas":
-        return tolerance_ideas(sets, seeds)
+        return tolerance_ideas(sets, seeds, arguments.only)
     return against_holdout(sets, arguments.study == "methods", seeds)
 
 

@@ -12,7 +12,7 @@ import certificate_simulation as simulation
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000, help="data sets for each cell")
-    parser.add_argument("--only", default="", help="run the rows whose name has this text")
+    parser.add_argument("--only", nargs="+", default=[""], help="rows whose names have such text")
     arguments = parser.parse_args()
     names = list(simulation.settings())
     configurations = simulation.FITS + simulation.MONITORS
@@ -24,12 +24,12 @@ def main():
     rejected = 0
     for configuration in configurations:
         title = ", ".join(configuration)
-        if arguments.only in title:
+        if any(text in title for text in arguments.only):
             counts = [simulation.failures(name, configuration, arguments.trials) for name in names]
             rejected += sum(simulation.too_many(k, arguments.trials, level) for k in counts)
             print(f"| {title} |", " | ".join(map(str, counts)), "|", flush=True)
     print(f"\n{rejected} cells fail the binomial test")
-    return rejected > 0
+    return int(rejected > 0)
 
 
 if __name__ == "__main__":
