@@ -14,32 +14,33 @@ namespace {
 
 // Narrow prefixes are too quick to split, so threads share out whole pieces and whole solves. Wide
 // ones are taken in turn: their statistics are large, and LAPACK brings its own threads.
-constexpr Index narrow_piece_values = Index{1} << 20;
-constexpr Index narrow_solves_at_once = 128;
+constexpr Index narrow_piece_values = 1'048'576;
 
 // quick_fit is unblocked and repeats its work for each target, so larger problems go to Posterior.
 constexpr Index most_quick_features = 400;
 constexpr Index most_quick_targets = 4;
 
+constexpr Index no_stop = -1;
+
 struct Piece {
   Index begin;
   Index end;
-  bool is_stop;
+  Index stop;  // which of the stops it ends at
 };
 
 std::vector<Piece> cut(Index rows, std::span<const Index> stops, Index longest) {
   std::vector<Piece> pieces;
   Index begin = 0;
-  const auto reach = [&](Index end, bool is_stop) {
+  const auto reach = [&](Index end, Index stop) {
     require(end >= begin && end <= rows, "a stop", "in order, and within the batch", end);
     for (Index left = ceil_divide(end - begin, longest); left > 1; --left) {
       const Index middle = begin + (end - begin) / left;
-      pieces.push_back({std::exchange(begin, middle), middle, false});
+      pieces.push_back({std::exchange(begin, middle), middle, no_stop});
     }
-    pieces.push_back({std::exchange(begin, end), end, is_stop});
+    pieces.push_back({std::exchange(begin, end), end, stop});
   };
-  for (const Index stop : stops) reach(stop, true);
-  if (begin < rows) reach(rows, false);
+  for (Index i = 0; i < std::ssize(stops); ++i) reach(stops[i], i);
+  if (begin < rows) reach(rows, no_stop);
   return pieces;
 }
 
@@ -109,33 +110,25 @@ void Sweep::update(const Rows& x, const Rows& y, const Rows* weights, std::span<
   const std::vector<Piece> pieces =
       cut(x.size(), stops, narrow ? narrow_piece_values / (width + 1) : x.size() + 1);
 
-  Statistics running = statistics_;
+  // Task t sums piece t, and fits the prefix that piece t - window ended, which is merged by then.
+  // So the fits overlap the pass, and few statistics are alive at once.
+  const Index count = std::ssize(pieces), window = narrow ? Index{4} * outer.workers(count) : 1;
+  std::vector<Statistics> slots(window);  // a piece's statistics, and then its prefix's
   std::vector<PrefixFit> fits(stops.size() * y.columns());
-  for (Index first = 0, solved = 0; first < std::ssize(pieces);) {
-    Index last = first;
-    for (Index room = narrow ? narrow_solves_at_once : 1; room > 0 && last < std::ssize(pieces);
-         ++last) {
-      room -= pieces[last].is_stop ? 1 : 0;
+  Statistics running = statistics_;
+  const auto work = [&](Index task, int /*worker*/) {
+    Statistics& slot = slots[task % window];
+    if (task >= window && pieces[task - window].stop != no_stop) {
+      PrefixFit* results = fits.data() + pieces[task - window].stop * y.columns();
+      if (!fit_quickly(slot, options_, results)) keep(solve(slot, options_, inner), results);
     }
-    std::vector<Statistics> prefixes;
-    Index merged = first;
-    ordered_reduce(
-        outer, last - first,
-        [&](Index task, int /*worker*/) {
-          return statistics_of(pieces[first + task], x, y, weights, precision_, inner);
-        },
-        [&](const Statistics& piece) {
-          running.merge(piece);
-          if (pieces[merged++].is_stop) prefixes.push_back(running);
-        });
-    parallel_for(outer, std::ssize(prefixes), [&](Index task, int /*worker*/) {
-      PrefixFit* slots = &fits[(solved + task) * y.columns()];
-      if (fit_quickly(prefixes[task], options_, slots)) return;
-      keep(solve(prefixes[task], options_, inner), slots);
-    });
-    solved += std::ssize(prefixes);
-    first = last;
-  }
+    if (task < count) slot = statistics_of(pieces[task], x, y, weights, precision_, inner);
+  };
+  ordered_for(count > 1 ? outer : Execution{1}, count + window, window, work, [&](Index task) {
+    if (task >= count) return;
+    running.merge(slots[task % window]);
+    if (pieces[task].stop != no_stop) slots[task % window] = running;
+  });
   fits_.insert(fits_.end(), std::make_move_iterator(fits.begin()),
                std::make_move_iterator(fits.end()));
   statistics_ = std::move(running);
