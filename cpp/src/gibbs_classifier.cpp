@@ -147,6 +147,20 @@ GibbsPosterior posterior_of(const GaussianClassifier& prior, PriorComponent comp
           -std::log(component.mass)};
 }
 
+// The divergence is right only if the axes are orthonormal, so that is not left to trust.
+void require_orthonormal(const Matrix& axes) {
+  for (Index i = 0; i < axes.rows(); ++i) {
+    checkpoint();
+    for (Index j = 0; j <= i; ++j) {
+      const double error = dot(axes.row(i), axes.row(j), axes.columns()) - (i == j ? 1 : 0);
+      if (std::abs(error) < 1e-10) continue;
+      throw NumericalError(
+          "the columns differ too much in size for a data-free prior: bring them to similar "
+          "sizes, or use a learnt prior");
+    }
+  }
+}
+
 // N(0, I) is the same in any orthonormal basis. Along the principal axes of the rows near the
 // boundary, a diagonal posterior can follow their offsets, scales and correlations.
 GaussianClassifier standard_prior(const GaussianClassifier& guess, const Rows& x,
@@ -160,6 +174,7 @@ GaussianClassifier standard_prior(const GaussianClassifier& guess, const Rows& x
   statistics.update(x.beside(Rows::row_major(ones.data(), x.size(), 1)), labels, &weights,
                     Precision::automatic, execution);
   Spectrum spectrum = decompose(NormalEquations(statistics, false), Vector(x.columns() + 1, 1.0));
+  require_orthonormal(spectrum.basis);
   return {Vector(x.columns()), Vector(x.columns() + 1), std::move(spectrum.basis)};
 }
 
