@@ -10,7 +10,7 @@
 namespace pacbayes::voters {
 namespace {
 
-constexpr Index block_values = Index{1} << 17;
+constexpr Index block_values = 131'072;
 
 // Calls visit(panel, first row) on consecutive blocks of the rows.
 template <class Visit>

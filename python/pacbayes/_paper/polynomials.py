@@ -43,8 +43,14 @@ class Polynomials:
             return x, np.sin(x) + random.normal(scale=0.25, size=n)
 
         (x, y), (x_test, y_test) = draw(15), draw(1000)
-        variances = {"prior_variance": 200, "noise_variance": 1 / 2 if printed_settings else 1 / 16}
-        model = partial(BayesianRegressor, prior="isotropic", fit_intercept=False, **variances)
+        noise = 1 / 2 if printed_settings else 1 / 16
+        model = partial(
+            BayesianRegressor,
+            prior="isotropic",
+            prior_variance=200,
+            noise_variance=noise,
+            fit_intercept=False,
+        )
         models = {degree: model().fit(_powers(x, degree), y) for degree in DEGREES}
         risks = [_test_risk(models[degree], _powers(x_test, degree), y_test) for degree in DEGREES]
         return cls(x, y, models, risks)

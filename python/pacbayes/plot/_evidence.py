@@ -86,7 +86,7 @@ def evidence_split(
     best = int(np.argmax(log_evidence))
     ax.scatter(best, -log_evidence[best], s=220, facecolor="none", edgecolor=COLORS[1])
     labels = [plain_text(label) for label in models]
-    slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 60 else {}
+    slanted: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 60 else {}
     ax.set_xticks(places, labels, **slanted)
     ax.set(xlabel="model", ylabel="nats")
     ax.legend(fontsize="small")
