@@ -13,6 +13,7 @@ FloatArray: TypeAlias = NDArray[np.float64]
 # What the core takes as rows: a float32 or float64 array, or several side by side.
 Blocks: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...]
 
+LARGEST_INDEX = 2**62
 _VIEWABLE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -165,6 +166,20 @@ def optional_number(name: str, value: Any) -> float | None:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise ValueError(f"{name} must be a number or None; got {value!r}")
     return float(value)
+
+
+def whole_number(name: str, value: Any, expected: str = "a whole number") -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise ValueError(f"{name} must be {expected}; got {value!r}")
+    if abs(int(value)) > LARGEST_INDEX:
+        raise ValueError(f"{name} is out of range; got {value!r}")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
 
 
 def json_number(value: float) -> float | None:

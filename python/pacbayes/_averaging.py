@@ -96,14 +96,16 @@ n_scans, random_state
     def _solve(statistics: Statistics, parameters: Parameters) -> Selection:
         return run(statistics, _options(parameters), 0, parameters["n_threads"])
 
-    def _check(self, statistics: Statistics) -> None:
+    @staticmethod
+    def _check(parameters: Parameters, statistics: Statistics | None = None) -> None:
+        if statistics is None:
+            return
         if statistics.n_targets != 1:
             raise ValueError(
                 f"y must have one column; got {statistics.n_targets}. "
                 "For several, call select with each target="
             )
-        options = _options(self.get_params(deep=False))
-        options.to_core(statistics.n_features, statistics.feature_names)
+        _options(parameters).to_core(statistics.n_features, statistics.feature_names)
 
     def _targets(self, y: Any) -> Any:
         if y is None or is_dask(y):

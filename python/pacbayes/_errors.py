@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from types import FrameType, TracebackType
 
+FEWEST_DIGITS = 6  # below which a result comes with a PrecisionWarning
 _MOST_COLUMNS_SHOWN = 12
 
 

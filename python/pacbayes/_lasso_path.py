@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from pacbayes import _display
-from pacbayes._arrays import FloatArray, optional_number
+from pacbayes._arrays import FloatArray, flag, optional_number, whole_number
 from pacbayes._core import selection as core
-from pacbayes._errors import PrecisionWarning, locate, warn
-from pacbayes._selection_options import FEWEST_DIGITS, flag, number_list, whole_number
+from pacbayes._errors import FEWEST_DIGITS, PrecisionWarning, locate, warn
+from pacbayes._selection_options import number_list
 from pacbayes._statistics import Statistics
 
 _HEADER = ("alpha", "columns", "mean squared error", "change")

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from pacbayes._arrays import (
     FloatArray,
+    flag,
     optional_number,
     require_choice,
     require_same_names,
@@ -167,8 +168,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         require_choice("prior", self.prior, ("scaled", "isotropic"))
         optional_number("prior_variance", self.prior_variance)
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False; got {self.fit_intercept!r}")
+        flag("fit_intercept", self.fit_intercept)
 
     def _adopt(
         self,

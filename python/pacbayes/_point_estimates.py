@@ -4,16 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pacbayes._arrays import FloatArray, require_choice, thread_count
+from pacbayes._arrays import FloatArray, flag, require_choice, thread_count
 from pacbayes._core import selection as core
 from pacbayes._errors import locate
 from pacbayes._estimator import matching_columns
-from pacbayes._lasso_path import lasso_path, number, warn_of_few_digits
-from pacbayes._selection_options import flag
+from pacbayes._lasso_path import number, warn_of_few_digits
 from pacbayes._statistics import Statistics
 from pacbayes._statistics_estimator import Parameters, StatisticsRegressor
-
-__all__ = ["MAPRegressor", "lasso_path"]
 
 
 class _Modes(NamedTuple):
@@ -125,5 +122,6 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
         warn_of_few_digits(modes.pop("digits"))
         return _Modes(**modes)
 
-    def _check(self, statistics: Statistics) -> None:
-        _core_arguments(self.get_params(deep=False))
+    @staticmethod
+    def _check(parameters: Parameters, statistics: Statistics | None = None) -> None:
+        _core_arguments(parameters)

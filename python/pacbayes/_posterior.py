@@ -9,18 +9,18 @@ from pacbayes._archive import State
 from pacbayes._arrays import (
     FloatArray,
     as_columns,
+    flag,
     optional_number,
     require_choice,
     require_same_names,
     thread_count,
 )
 from pacbayes._core import posterior as core
-from pacbayes._errors import BoundaryWarning, PrecisionWarning, locate, warn
+from pacbayes._errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._statistics import Statistics
 from pacbayes._summary import Summary
 
 PRIORS = ("scaled", "isotropic", "g", "ard")
-_FEWEST_DIGITS = 6
 _ZERO_NOISE = {
     "no_noise": "the columns fit {} exactly",
     "constant_target": "{} is constant",
@@ -40,13 +40,11 @@ class Options(NamedTuple):
     def to_core(self) -> core.Options:
         """Raises ValueError for a bad option."""
         require_choice("prior", self.prior, PRIORS)
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False; got {self.fit_intercept!r}")
         return core.Options(
             self.prior,
             optional_number("prior_variance", self.prior_variance),
             optional_number("noise_variance", self.noise_variance),
-            bool(self.fit_intercept),
+            flag("fit_intercept", self.fit_intercept),
             optional_number("g", self.g),
             optional_number("lam", self.lam),
         )
@@ -105,7 +103,7 @@ class Posterior:
                     "noise; give noise_variance for one with noise.",
                     BoundaryWarning,
                 )
-            if fit["digits"] < _FEWEST_DIGITS:
+            if fit["digits"] < FEWEST_DIGITS:
                 remedy = "Leave out nearly dependent columns, or give a tighter prior_variance"
                 if self.statistics._precision != "extended":
                     remedy = (

@@ -4,24 +4,22 @@ import numbers
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from pacbayes._archive import State
 from pacbayes._arrays import FloatArray
-from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._estimator import matching_columns, require_fitted
 from pacbayes._notebook import ShowsResult
 from pacbayes._posterior import Options, Posterior
-from pacbayes._sources import RowSource, is_dask
 from pacbayes._statistics import Statistics
+from pacbayes._statistics_estimator import Parameters, StatisticsRegressor, solved
 from pacbayes._summary import Summary
 
 
-def _fitted(name: str) -> Any:
-    """An attribute that is solved for when first read, so that partial_fit need not solve."""
-    return property(lambda self: getattr(self._fitted_posterior(), name))
+def _options(parameters: Parameters) -> Options:
+    return Options(*(parameters[name] for name in Options._fields))
 
 
-class BayesianRegressor(ShowsResult, RegressorMixin, BaseEstimator):
+class BayesianRegressor(ShowsResult, StatisticsRegressor[Posterior]):
     """Exact Bayesian linear regression, from one pass over the rows.
 
     Parameters
@@ -61,16 +59,16 @@ class BayesianRegressor(ShowsResult, RegressorMixin, BaseEstimator):
     If y has two dimensions, those that depend on the target gain a leading axis of targets.
     """
 
-    coef_ = _fitted("coef")
-    intercept_ = _fitted("intercept")
-    noise_variance_ = _fitted("noise_variance")
-    prior_variance_ = _fitted("prior_variance")
-    log_evidence_ = _fitted("log_evidence")
-    empirical_risk_ = _fitted("empirical_risk")
-    kl_ = _fitted("kl")
-    n_effective_ = _fitted("n_effective")
-    boundary_ = _fitted("boundary")
-    digits_ = _fitted("digits")
+    coef_ = solved("coef")
+    intercept_ = solved("intercept")
+    noise_variance_ = solved("noise_variance")
+    prior_variance_ = solved("prior_variance")
+    log_evidence_ = solved("log_evidence")
+    empirical_risk_ = solved("empirical_risk")
+    kl_ = solved("kl")
+    n_effective_ = solved("n_effective")
+    boundary_ = solved("boundary")
+    digits_ = solved("digits")
 
     def __init__(
         self,
@@ -95,40 +93,15 @@ class BayesianRegressor(ShowsResult, RegressorMixin, BaseEstimator):
 
     @property
     def covariance_(self) -> FloatArray:
-        return self._fitted_posterior().covariance()
-
-    @property
-    def statistics_(self) -> Statistics:
-        return self._fitted_posterior().statistics.copy()
-
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
-        self._options().to_core()  # A bad option should not wait for a long pass.
-        return self.fit_statistics(self._new_statistics().update(X, y, sample_weight))
-
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows to those seen so far. The solve waits until a result is asked for."""
-        statistics = self._new_statistics()
-        if hasattr(self, "_posterior"):
-            seen = self._posterior.statistics
-            statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
-            if not isinstance(X, RowSource) and not is_dask(X):
-                X = matching_columns(self, X)
-        return self._adopt(self._unsolved(statistics.update(X, y, sample_weight)))
-
-    def fit_statistics(self, statistics: Statistics) -> Self:
-        """Fit to the rows that `statistics` has seen."""
-        if not isinstance(statistics, Statistics):
-            raise TypeError(f"statistics must be a Statistics; got {type(statistics).__name__}")
-        return self._adopt(self._unsolved(statistics).solve())
+        return self._solution().covariance()
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictive mean, and with `return_std` its spread at the fitted variances."""
-        return self._fitted_posterior().predict(matching_columns(self, X), return_std)
+        return self._solution().predict(matching_columns(self, X), return_std)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """(lower, upper) for new observations, allowing for doubt in the variances not given."""
-        return self._fitted_posterior().predict_interval(matching_columns(self, X), level)
+        return self._solution().predict_interval(matching_columns(self, X), level)
 
     def sample_posterior(
         self, n_draws: int = 1, *, random_state: Any = None
@@ -136,43 +109,39 @@ class BayesianRegressor(ShowsResult, RegressorMixin, BaseEstimator):
         """Joint draws of (coefficients, intercept) at the fitted variances, one in each row."""
         if not isinstance(n_draws, numbers.Integral) or n_draws < 0:
             raise ValueError(f"n_draws must be a whole number, at least 0; got {n_draws!r}")
-        return self._fitted_posterior().draws(int(n_draws), np.random.default_rng(random_state))
+        return self._solution().draws(int(n_draws), np.random.default_rng(random_state))
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients with credible intervals, and the evidence's split, ready to print."""
-        return self._fitted_posterior().summary(level)
+        return self._solution().summary(level)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def _options(self) -> Options:
-        return Options(*(getattr(self, name) for name in Options._fields))
+    @staticmethod
+    def _solve(statistics: Statistics, parameters: Parameters) -> Posterior:
+        return Posterior(statistics, _options(parameters), parameters["n_threads"]).solve()
 
-    def _new_statistics(self) -> Statistics:
-        return Statistics(precision=self.precision, n_threads=self.n_threads)
+    @staticmethod
+    def _check(parameters: Parameters, statistics: Statistics | None = None) -> None:
+        _options(parameters).to_core()
 
-    def _unsolved(self, statistics: Statistics) -> Posterior:
-        require_data(statistics.n_samples, statistics.n_features)
-        return Posterior(statistics, self._options(), self.n_threads)
-
-    def _adopt(self, posterior: Posterior) -> Self:
-        self._posterior = posterior
-        record_features(self, posterior.statistics.n_features, posterior.statistics.feature_names)
-        return self
-
-    def _fitted_posterior(self) -> Posterior:
+    @property
+    def _posterior(self) -> Posterior:
+        """Without solving, so that a model can be saved before its rows allow a fit."""
         require_fitted(self)
-        return self._posterior
+        return self._fit.known or Posterior(self._fit.statistics, _options(self._fit.parameters))
 
     @classmethod
     def _from_posterior(cls, posterior: Posterior) -> Self:
-        precision = posterior.statistics._precision
-        return cls(**posterior.options._asdict(), precision=precision)._adopt(posterior)
+        model = cls(**posterior.options._asdict(), precision=posterior.statistics._precision)
+        model._adopt(model._unsolved(posterior.statistics))._fit.known = posterior
+        return model
 
     def _to_state(self) -> State:
-        return self._fitted_posterior()._to_state()
+        return self._posterior._to_state()
 
     @classmethod
     def _from_state(cls, state: State) -> Self:

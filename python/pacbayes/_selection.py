@@ -5,8 +5,8 @@ from typing import Any
 
 from pacbayes._arrays import thread_count
 from pacbayes._core import selection as core
-from pacbayes._errors import BoundaryWarning, PrecisionWarning, locate, warn
-from pacbayes._selection_options import FEWEST_DIGITS, SelectionOptions
+from pacbayes._errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
+from pacbayes._selection_options import SelectionOptions
 from pacbayes._selection_result import Selection
 from pacbayes._statistics import Statistics
 

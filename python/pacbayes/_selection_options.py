@@ -1,32 +1,15 @@
 """Turns the arguments of `select` into what the core takes."""
 
-import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pacbayes._arrays import as_floats, require_choice
+from pacbayes._arrays import LARGEST_INDEX, as_floats, flag, require_choice, whole_number
 from pacbayes._core import selection as core
 from pacbayes._posterior import PRIORS
 
 FAMILIES = ("auto", "subsets", "search", "nested", "full")
-FEWEST_DIGITS = 6
-_LARGEST_INDEX = 2**62
-
-
-def whole_number(name: str, value: Any, expected: str = "a whole number") -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise ValueError(f"{name} must be {expected}; got {value!r}")
-    if abs(int(value)) > _LARGEST_INDEX:
-        raise ValueError(f"{name} is out of range; got {value!r}")
-    return int(value)
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False; got {value!r}")
-    return bool(value)
 
 
 def number_list(name: str, values: Any) -> list[float]:
@@ -77,9 +60,9 @@ def _group_labels(groups: Any) -> list[int]:
 
 def _seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(_LARGEST_INDEX, dtype=np.int64))
+        return int(random_state.randint(LARGEST_INDEX, dtype=np.int64))
     if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(_LARGEST_INDEX))
+        return int(np.random.default_rng(random_state).integers(LARGEST_INDEX))
     expected = "None, a NumPy generator or a whole number that is at least 0"
     if (seed := whole_number("random_state", random_state, expected)) < 0:
         raise ValueError(f"random_state must be {expected}; got {seed}")

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from pacbayes._archive import State
-from pacbayes._arrays import as_columns
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
 from pacbayes._sources import RowSource, is_dask
 from pacbayes._statistics import Statistics
@@ -60,8 +59,9 @@ class StatisticsRegressor(RegressorMixin, BaseEstimator, Generic[Solution]):
     def _solve(statistics: Statistics, parameters: Parameters) -> Solution:
         raise NotImplementedError
 
-    def _check(self, statistics: Statistics) -> None:
-        """Raise ValueError if the parameters cannot work on statistics of this shape."""
+    @staticmethod
+    def _check(parameters: Parameters, statistics: Statistics | None = None) -> None:
+        """Raise ValueError if the parameters cannot work, on such statistics if they are given."""
         raise NotImplementedError
 
     def _targets(self, y: Any) -> Any:
@@ -74,15 +74,19 @@ class StatisticsRegressor(RegressorMixin, BaseEstimator, Generic[Solution]):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
-        return self.fit_statistics(self._gather(X, y, sample_weight))
+        self._check(vars(self))  # A bad option should not wait for a long pass.
+        statistics = self._new_statistics()
+        return self.fit_statistics(statistics.update(X, self._targets(y), sample_weight))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The solve waits until a result is asked for."""
-        fitted = hasattr(self, "_fit")
-        if not isinstance(X, RowSource) and not is_dask(X):
-            X = matching_columns(self, X) if fitted else as_columns(X)
-        statistics = self._gather(X, y, sample_weight)
-        return self._adopt(self._unsolved(self.statistics_ + statistics if fitted else statistics))
+        statistics = self._new_statistics()
+        if hasattr(self, "_fit"):
+            seen = self._fit.statistics
+            statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
+            if not isinstance(X, RowSource) and not is_dask(X):
+                X = matching_columns(self, X)
+        return self._adopt(self._unsolved(statistics.update(X, self._targets(y), sample_weight)))
 
     def fit_statistics(self, statistics: Statistics) -> Self:
         """Fit to the rows that `statistics` has seen."""
@@ -92,14 +96,14 @@ class StatisticsRegressor(RegressorMixin, BaseEstimator, Generic[Solution]):
         fit.solution()
         return self._adopt(fit)
 
-    def _gather(self, X: Any, y: Any, sample_weight: Any) -> Statistics:
-        statistics = Statistics(precision=self.precision, n_threads=self.n_threads)
-        return statistics.update(X, self._targets(y), sample_weight)
+    def _new_statistics(self) -> Statistics:
+        return Statistics(precision=self.precision, n_threads=self.n_threads)
 
     def _unsolved(self, statistics: Statistics) -> _Fit[Solution]:
         require_data(statistics.n_samples, statistics.n_features)
-        self._check(statistics)
-        return _Fit(statistics, self.get_params(deep=False), self._solve)
+        parameters = self.get_params(deep=False)
+        self._check(parameters, statistics)
+        return _Fit(statistics, parameters, self._solve)
 
     def _adopt(self, fit: _Fit[Solution]) -> Self:
         self._fit = fit

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from pacbayes._arrays import FloatArray, as_floats, require_choice, require_same_names, thread_count
 from pacbayes._core import sweep as core
 from pacbayes._display import html_table, text_table
-from pacbayes._errors import BoundaryWarning, PrecisionWarning, locate, warn
-from pacbayes._posterior import _FEWEST_DIGITS, Options
+from pacbayes._errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
+from pacbayes._posterior import Options
 from pacbayes._sources import Batch, RowSource, as_source
 from pacbayes._statistics import PRECISIONS
 
@@ -120,9 +120,9 @@ def _warn(sizes: NDArray[np.int64], results: Mapping[str, FloatArray]) -> None:
             "where the terms can be infinite. Give noise_variance, or start from more rows.",
             BoundaryWarning,
         )
-    if (coarse := results["digits"] < _FEWEST_DIGITS).any():
+    if (coarse := results["digits"] < FEWEST_DIGITS).any():
         warn(
-            f"The fits at {listed(coarse)} may have under {_FEWEST_DIGITS} correct digits. "
+            f"The fits at {listed(coarse)} may have under {FEWEST_DIGITS} correct digits. "
             "Try precision='extended', or leave out nearly dependent columns.",
             PrecisionWarning,
         )

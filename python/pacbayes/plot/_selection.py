@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from pacbayes._selection_options import whole_number
+from pacbayes._arrays import whole_number
 from pacbayes._selection_result import ScoredModel, Selection
 from pacbayes.plot._style import COLORS, axes_or_new, plain_text
 
