@@ -14,6 +14,8 @@ from pacbayes._models import kinds, load
 from pacbayes._models.table_model import TableModel
 from pacbayes._tables import Encoding, Table, TableWarning, read_table
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".xlsb", ".ods", ".csv.gz")
+
 
 def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table:
     """The command's files. Without `like`, its options choose the columns."""
@@ -30,7 +32,14 @@ def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table
 
 def open_model(path: str, *, needs_target: bool = False) -> TableModel:
     """A saved model of one target. One without an encoding reads numbers by its columns' names."""
-    model = load(path)
+    try:
+        model = load(path)
+    except ValueError as error:
+        if path.lower().endswith(_TABLE_SUFFIXES):
+            raise ValueError(
+                f"{error}. A model belongs here: 'pacbayes fit --output' saves one"
+            ) from None
+        raise
     if not isinstance(model, TableModel):
         kind = kinds.name_of(model)
         if kind not in kinds.ESTIMATORS:
@@ -59,6 +68,15 @@ def check_outputs(arguments: Namespace) -> None:
     _check_output("--output", arguments.output, spared)
     others = [arguments.output] if arguments.output else []
     _check_output("--report", getattr(arguments, "report", None), data + models + others)
+    if arguments.command != "predict":
+        _refuse_table_name("--output", arguments.output, "a model, such as houses.model")
+    _refuse_table_name("--report", getattr(arguments, "report", None), "a page, such as fit.html")
+
+
+def _refuse_table_name(flag: str, path: str | None, content: str) -> None:
+    """After `--output *.csv`, the shell has made the first of the data files the output."""
+    if path and path.lower().endswith(_TABLE_SUFFIXES):
+        raise UsageError(f"{flag} writes {content}, but {path} is named like a table")
 
 
 def _check_output(flag: str, path: str | None, spared: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ from pacbayes._models.design import Design
 from pacbayes._models.table_model import RowCounts, TableModel
 from pacbayes._posterior import Options
 from pacbayes._tables import Table
+from pacbayes._tables.encoding import BOOLEAN
 from pacbayes._tables.errors import listed
 
 
@@ -37,7 +38,12 @@ def run(arguments: Namespace) -> None:
                 design = design.with_references(options.fit_intercept)
             counts = RowCounts.of(table)
             model = fitting.regression(design, statistics, counts, options, arguments.threads)
-    results.deliver(model, arguments, table.notes)
+    notes = table.notes
+    if table.encoding.targets[0].kind == BOOLEAN:
+        notes.append(
+            "the target was read as 1 and 0. For a logistic model, name it in `categorical`"
+        )
+    results.deliver(model, arguments, notes)
 
 
 def _logistic(table: Table, options: Options, n_threads: int | None) -> TableModel:

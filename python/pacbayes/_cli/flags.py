@@ -1,6 +1,6 @@
 """The groups of options that several commands share."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from pacbayes._cli import values
@@ -11,6 +11,17 @@ _FORMAT_OPTIONS = (
     *("text_encoding", "date_order", "missing", "sheet"),
 )
 COLUMN_LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "A,B"}
+
+
+class _Once(Action):
+    """Lists of columns may be repeated, so a second value here would be lost unnoticed."""
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, value: Any, flag: str | None = None
+    ) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"--{self.dest} takes one column, and was given twice")
+        setattr(namespace, self.dest, value)
 
 
 def add_files(parser: ArgumentParser) -> None:
@@ -28,12 +39,20 @@ def add_columns(parser: ArgumentParser) -> None:
         "columns", "A column is given by its name or position: 1 is the first, -1 the last."
     )
     add = group.add_argument
-    add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
+    add(
+        "-t",
+        "--target",
+        action=_Once,
+        required=True,
+        metavar="COLUMN",
+        help="the column to predict",
+    )
     add("--columns", **COLUMN_LIST, help="predict from these only (default: all the others)")
     add("--drop", **COLUMN_LIST, default=[], help="leave these out, such as ids and free text")
     add("--categorical", **COLUMN_LIST, default=[], help="read these as categories, not numbers")
     add(
         "--weights",
+        action=_Once,
         metavar="COLUMN",
         help="counts: a row of weight 3 is that row three times (certify refuses them)",
     )

@@ -1,5 +1,6 @@
 """The commands, their options and their help."""
 
+import difflib
 import re
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
@@ -16,6 +17,20 @@ class _Parser(ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter, **options)
         # argparse takes -1e3 and -1,-2 for options. None of ours starts with a digit.
         self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Let the command refuse what is left over, so that its own usage is the one shown."""
+        found, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            message = f"unrecognized arguments: {' '.join(unknown)}"
+            flags_known = self._option_string_actions
+            if unknown[0].startswith("-"):
+                close = difflib.get_close_matches(unknown[0].partition("=")[0], flags_known, 1, 0.7)
+                message += f". Did you mean {close[0]}?" if close else ""
+            elif "--columns" in flags_known:
+                message += ". Files go side by side, and columns between commas: --drop a,b"
+            self.error(message)
+        return found, unknown
 
     def error(self, message: str) -> NoReturn:
         print(f"{self.prog}: error: {printable(message)}", file=sys.stderr)

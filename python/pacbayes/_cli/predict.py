@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -16,6 +16,7 @@ from pacbayes._models.table_model import TableModel
 from pacbayes._report.section import counted
 from pacbayes._tables import as_flags
 from pacbayes._tables.applying import EncodedRows
+from pacbayes._tables.errors import listed
 
 _OWN_COLUMNS = ("prediction", "lower", "upper", "probability", "note")
 # A spreadsheet runs a cell that starts like this, unless it is just a number.
@@ -48,7 +49,7 @@ def run(arguments: Namespace) -> None:
             _write_json_rows(frames, sys.stdout.buffer)
         else:
             _write_csv(frames, sys.stdout.buffer)
-    notes = [*map(as_flags, rows.notes), *_notes(model, tally)]
+    notes = [*map(as_flags, rows.notes), *_notes(model, tally, rows.new_levels)]
     if arguments.json:
         summary = {
             "rows": tally.rows,
@@ -99,15 +100,16 @@ def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
     return answers
 
 
-def _notes(model: TableModel, tally: _Tally) -> list[str]:
+def _notes(model: TableModel, tally: _Tally, new_levels: Mapping[str, str]) -> list[str]:
     notes = []
     if tally.incomplete:
         notes.append(f"no prediction for {counted(tally.incomplete, 'row')} with missing values")
     if tally.unseen:
         taken = "its category's first level" if model._design.references else "no level at all"
+        examples = listed(f"{name}={level}" for name, level in new_levels.items())
         notes.append(
             f"a level that the model never saw, in {counted(tally.unseen, 'row')}, counts as "
-            f"{taken}. Those predictions are less certain than they look"
+            f"{taken} (such as {examples}). Those predictions are less certain than they look"
         )
     if model._certificate and model._has_intervals:
         notes.append("the certificate covers the predictions; the intervals are Bayesian")

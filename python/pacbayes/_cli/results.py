@@ -20,7 +20,7 @@ def deliver(model: TableModel, arguments: Namespace, notes: Sequence[str] = ()) 
     values["notes"] = [*notes, *values.get("notes", ())]
     page = []
     if arguments.report:
-        data = sections[0]._replace(title="Data", notes=notes)
+        data = sections[0]._replace(title="Data", notes=[f"Note: {note}." for note in notes])
         # A terminal is read from the end and a page from the top; each gets the certificate first.
         found = sections[:0:-1] if model._certificate else sections[1:]
         page = [data, *found, *topics.further_sections(model, values)]

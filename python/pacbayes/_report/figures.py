@@ -28,9 +28,11 @@ def probabilities(ax: Axes, names: Sequence[str], values: Sequence[float]) -> No
     _name_rows(ax, names, "posterior probability")
 
 
-def evidence_terms(ax: Axes, risk_term: float, kl: float) -> None:
+def evidence_terms(ax: Axes, risk_term: float, kl: float, is_evidence: bool) -> None:
     """The two terms end to end, above their sum."""
     labels = ["rows × empirical risk", "+ KL from the prior", "= −log evidence"]
+    if not is_evidence:
+        labels[-1] += "\nat this noise variance"
     lengths = [risk_term, kl, risk_term + kl]
     colors = [COLORS[2], COLORS[0], COLORS[1]]
     bars = ax.barh(range(3), lengths, 0.6, [0, risk_term, 0], color=colors, edgecolor=colors)

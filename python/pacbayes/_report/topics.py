@@ -158,7 +158,8 @@ def _effects(model: TableModel, values: Values, table: Sequence[Sequence[Any]]) 
     numbers = np.array([row[1:] for row in table], dtype=np.float64)
     unit = "coefficient"
     if model._statistics:
-        numbers *= model._statistics._moments()[1][model._design.used, np.newaxis]
+        spreads = model._statistics._moments()[1][model._design.used, np.newaxis]
+        numbers = np.where(spreads > 0, numbers, 0.0) * spreads  # an interval may be infinite
         unit = "change in the prediction for one standard deviation of the column"
     largest = np.argsort(-np.abs(numbers[:, 0]), kind="stable")[:_MOST_PLOTTED]
     caption = "The coefficients" if len(largest) == len(table) else f"The {len(largest)} largest"
@@ -193,20 +194,26 @@ def evidence(values: Values, heading: str = "Evidence") -> list[Section]:
         ("prior", "flat" if is_flat else values["prior"]),
     ]
     figure = None
+    adds_up = None not in (total, risk_term, kl) and math.isclose(-total, risk_term + kl)
     if values.get("boundary"):
         note = _BOUNDARIES[values["boundary"]]
     elif total is None or kl is None or risk_term is None:
         note = "Least squares has no evidence." if is_flat else "The evidence is not finite."
-    elif values["prior"] == "g" and not math.isclose(-total, risk_term + kl, rel_tol=1e-9):
+    elif values["prior"] == "g" and not adds_up:
         note = "The evidence integrates the noise out. Risk and KL are at the variance shown."
     else:
         note = "Misfit (the risk term) and complexity (the KL) add up to minus the log evidence."
     if kl is not None and risk_term is not None:
         caption = "Misfit and complexity, at the noise variance shown. A lower sum is better."
-        draw = _drawing("_report.figures", "evidence_terms", risk_term=risk_term, kl=kl)
+        draw = _drawing(
+            "_report.figures", "evidence_terms", risk_term=risk_term, kl=kl, is_evidence=adds_up
+        )
         figure = Figure(caption, draw, 3)
     shown = [fact for fact in facts if isinstance(fact[1], float | str)]
-    return [Section(heading, (), shown, [note], figure)]
+    notes = [note]
+    if figure and values.get("intercept"):
+        notes.append("The intercept uses up one row.")
+    return [Section(heading, (), shown, notes, figure)]
 
 
 def comparison(selection: "Selection", design: Design, values: Values) -> Section:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -42,7 +43,9 @@ class Application:
     ) -> None:
         self._encoding, self._keep, self._progress = encoding, as_list(keep), progress
         wanted = [column.name for column in encoding.features]
-        self._inputs = Inputs(files, Format.checked(options), wanted)
+        form = dataclasses.replace(Format.checked(options), keeps_empty_rows=True)
+        self._inputs = Inputs(files, form, wanted)
+        self.new_levels: dict[str, str] = {}  # an example, for each column that has had some
         self._notes: dict[str, None] = {}
         self._first_parser = self._new_parser(self._inputs.first)
 
@@ -70,6 +73,9 @@ class Application:
         pieces = parsed_pieces(self._inputs, parser_for, self._progress)
         for block in in_order(partial(parser, piece) for parser, piece in pieces):
             self._notes |= dict.fromkeys(block.notes)
+            for known, found in zip(self._encoding.features, block.columns, strict=True):
+                if new := set(found.levels).difference(known.levels):
+                    self.new_levels.setdefault(known.name, min(new))
             yield block
 
     def _encoded(self, *, refuse_missing: bool) -> Iterator[EncodedRows]:

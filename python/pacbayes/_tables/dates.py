@@ -12,6 +12,7 @@ MICROSECONDS_A_DAY = 86_400e6
 SERIAL = "serial"
 OWN_FORM = "own form"  # each cell shows its order, as 2024-01-31 and 31 Jan 2024 do
 SERIAL_RANGE = (20_000, 73_051)  # 1954 to 2099, as spreadsheets count days
+_RECENT_SERIALS = (32_874, 51_136)  # 1990 to 2039
 _SERIAL_EPOCH = 25_569
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -138,6 +139,14 @@ def are_serials(cells: pl.Series) -> bool:
     """Tell whether all cells could be a spreadsheet's day numbers."""
     values = cells.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
     return not values.is_empty() and values.is_between(*SERIAL_RANGE).all()
+
+
+def resemble_serials(cells: pl.Series) -> bool:
+    """Tell whether the values alone suggest day numbers: whole, and all within recent years."""
+    if len(cells[0]) != len("45306"):
+        return False
+    values = cells.cast(pl.Int64, strict=False).fill_null(0)
+    return values.is_between(*_RECENT_SERIALS).all() and not (values % 10 == 0).all()
 
 
 def to_days(cells: pl.Series, order: str) -> Floats:

@@ -80,7 +80,8 @@ class TextPiece(Piece):
             if len(short) and _filled(frame).gather(short).any():
                 return None
         if all(column.has_nulls() for column in frame):
-            return frame.filter(_filled(frame))
+            filled = _filled(frame)
+            return None if layout.keeps_empty_rows and not filled.all() else frame.filter(filled)
         return frame
 
     def _split(self, text: str, notes: list[str]) -> Cells:
@@ -92,6 +93,10 @@ class TextPiece(Piece):
         ):
             cells = [cell.strip(PADDING) for cell in raw]
             if records.is_blank(cells):
+                is_row = max(len(cells), 1) >= width and not any(cells)
+                if layout.keeps_empty_rows and is_row and line not in layout.skip_lines:
+                    lines.append(line)
+                    rows.append([""] * width)
                 continue
             if len(cells) < width or any(cells[width:]):
                 if cells[0].startswith(("#", "```")):
@@ -106,19 +111,20 @@ class TextPiece(Piece):
                 continue
             lines.append(line)
             rows.append(cells[:width])
-        if self.chunk.is_last and _ends_in_total(rows):
-            notes = [
-                *notes,
-                f"{self.name}: skipped {self.line_word} {lines.pop()}, a row of totals",
-            ]
-            rows.pop()
+        if self.chunk.is_last:
+            _drop_empty_end(rows)
+            if _ends_in_total(rows):
+                place = f"{self.line_word} {lines[len(rows) - 1]}"
+                notes = [*notes, f"{self.name}: skipped {place}, a row of totals"]
+                rows.pop()
+                _drop_empty_end(rows)
         columns = list(zip(*rows, strict=True)) or [()] * width
 
         def locate(row: int) -> tuple[str, str]:
             hint = ""
             if lines[row] == layout.first_line and layout.header_cells:
                 hint = "If it is a row of units or a second header, leave it out with `skip_lines`"
-            elif self.chunk.is_last and row == len(lines) - 1:
+            elif self.chunk.is_last and row == len(rows) - 1:
                 hint = "If it is a footer, leave it out with `skip_lines`"
             return f"{self.name}, {self.line_word} {lines[row]}", hint
 
@@ -150,6 +156,11 @@ def _may_be_blank_or_header(frame: pl.DataFrame, layout: Layout) -> bool:
     if not layout.header_cells:
         return False
     return bool((last.str.to_lowercase() == layout.header_cells[-1].lower()).any())
+
+
+def _drop_empty_end(rows: list[list[str]]) -> None:
+    while rows and not any(rows[-1]):
+        rows.pop()
 
 
 def _ends_in_total(rows: list[list[str]]) -> bool:

@@ -37,6 +37,7 @@ class Layout:
     first_line: int
     header_cells: tuple[str, ...]
     skip_lines: frozenset[int]
+    keeps_empty_rows: bool
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def detect(
         if options.header is None and not is_evident:
             notes.append(f"{name}: line {records[top].line} was taken to hold the columns' names")
         first_line = records[top].line + sum(cell.count("\n") for cell in cells) + 1
-        first_line = body[0].line if body else first_line
+        if body and not options.keeps_empty_rows:
+            first_line = body[0].line
     else:
         n_columns = max(1, _last_filled([row for row in body if len(row.cells) == width]))
         cells, first_line = [], records[top].line
@@ -97,7 +99,15 @@ def detect(
             )
     n_columns = len(header.names)
     n_fields = max(n_columns, _usual_width(body)) if body else n_columns
-    layout = Layout(separator, n_columns, n_fields, first_line, tuple(cells), skip_lines)
+    layout = Layout(
+        separator,
+        n_columns,
+        n_fields,
+        first_line,
+        tuple(cells),
+        skip_lines,
+        options.keeps_empty_rows,
+    )
     return layout, header, notes
 
 

@@ -78,6 +78,11 @@ def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Enco
             )
             continue
         learnt[position] = column or Column(name)
+    for position in weights:
+        samples = _samples_in_all(inputs, first, position)
+        column, _ = learn_column(header.names[position], samples, inputs.options, first.file.name)
+        if column is not None and column.kind == CATEGORY:
+            raise TableError(f"`weights` must be numbers, but {quoted(column.name)} holds text")
     if len(targets) > 1 and any(learnt[position].kind == CATEGORY for position in targets):
         raise TableError("a `target` of classes must be the only target")
     encoding = Encoding(

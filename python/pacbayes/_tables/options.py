@@ -52,6 +52,7 @@ class Format:
     date_order: str | None = None
     missing: tuple[str, ...] = ()
     sheet: str | int | None = None
+    keeps_empty_rows: bool = False  # so that predictions line up with their rows
 
     @classmethod
     def checked(cls, options: FormatOptions) -> Format:

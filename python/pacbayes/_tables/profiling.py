@@ -109,6 +109,11 @@ def _notes_on_numbers(name: str, cells: pl.Series) -> list[str]:
             f"column {quoted(name)} has leading zeros and was read as numbers. "
             "If they are codes, say so with `categorical`"
         ]
+    if cells.dtype == pl.String and dates.resemble_serials(cells):
+        return [
+            f"column {quoted(name)} may hold a spreadsheet's dates and was read as plain numbers. "
+            "If they are dates, put the word 'date' in its name"
+        ]
     return []
 
 

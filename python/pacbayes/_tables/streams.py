@@ -57,7 +57,9 @@ def expand(files: object) -> list[object]:
 
 def _matching_paths(pattern: str) -> list[Path]:
     if os.path.isdir(pattern):
-        example = os.path.join(pattern, "*.csv")
+        example = os.path.join(
+            pattern, "*.parquet" if any(Path(pattern).glob("*.parquet")) else "*.csv"
+        )
         raise TableError(f"{pattern} is a folder. Name its files, as in '{example}'")
     if os.path.exists(pattern):
         return [Path(pattern)]

@@ -123,6 +123,7 @@ class Table(RowSource):
         self._contents: _Contents | None = None
         self._cache: list[Block] | None = None
         self._used_pipes: list[str] = []
+        self._chose_columns = like is None
         samples, header = Samples(inputs.first, inputs.options), inputs.first.header
         if like is None:
             self._known, notes = learn_encoding(inputs, samples, choice)
@@ -328,7 +329,8 @@ class Table(RowSource):
             return TableError(f"{name} has no rows of data")
         counts = self._by_name(contents.missing)
         worst = max(counts, key=counts.__getitem__)
-        advice = "" if worst in self._known.target_names else ". Leave it out with `drop`"
+        is_optional = self._chose_columns and worst not in self._known.target_names
+        advice = ". Leave it out with `drop`" if is_optional else ""
         return TableError(
             f"{name} has no complete row: column {quoted(worst)} is missing in {counts[worst]:,} "
             f"of {contents.n_dropped:,} rows{advice}"
