@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import pacbayes as pb
+from commands import houses, run_json, written
 from pacbayes._sources import as_source
 from pacbayes._tables import TableError, read_table
 from table_helpers import assert_same_fit, sales, use_small_pieces, write
@@ -121,6 +122,17 @@ def test_files_through_a_scheduler(client, tmp_path, monkeypatch):
     assert bound == pytest.approx(expected, rel=1e-12)
     with pytest.raises(TableError, match="line 1002, column 'x'"):
         read_table(write(tmp_path, text + "NA,big,1.5x,1,1\n"), "y", scheduler=client).statistics()
+
+
+@pytest.mark.parametrize(
+    "line", ["fit", "select --polynomial size", "certify --target-range 0 600 --seed 1"]
+)
+def test_commands_through_a_scheduler(client, tmp_path, line):
+    arguments = (*line.split(), written(houses(), tmp_path / "houses.csv"), "-t", "price")
+    tasks = client.cluster.scheduler.n_tasks
+    found = run_json(*arguments, "--scheduler", client.scheduler.address)
+    assert client.cluster.scheduler.n_tasks > tasks
+    assert found["coefficients"] == pytest.approx(run_json(*arguments)["coefficients"], rel=1e-9)
 
 
 def test_a_scheduler_that_does_not_answer(tmp_path, monkeypatch):

@@ -166,6 +166,12 @@ def test_unknown_forms_of_numbers_and_dates_get_a_note(tmp_path):
         assert "was read as categories" in read(tmp_path, column_file(cells)).notes[0]
 
 
+def test_numbers_that_may_be_a_spreadsheets_days_get_a_note(tmp_path):
+    assert "spreadsheet's dates" in read(tmp_path, column_file(["45306", "45411"])).notes[0]
+    for cells in (["45000", "38500"], ["45306", "61411"], ["45306", "45411.5"]):
+        assert read(tmp_path, column_file(cells)).notes == []
+
+
 def test_a_total_without_a_label_gets_a_note(tmp_path):
     for last, noted in (("6,15", True), ("6,14", False)):
         table = read(tmp_path, f"x,y\n1,4\n2,5\n3,6\n{last}\n")

@@ -135,6 +135,33 @@ def test_applying_to_a_single_column(tmp_path, content):
     assert Encoding.of_numbers(["x"]).transform(write(tmp_path, content)).tolist() == [[1.5], [2]]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,id\n,\n1,a\n,\n\n3,c\n,\n,\n",
+        'x;id\n---;---\n"";""\n1;a\n ; \n3;c\n;\nTotal;\n',
+        'x\n""\n1\n""\n3\n',
+        "x\n\n1\n\n3\n\n",
+    ],
+)
+def test_an_empty_row_keeps_its_place_among_new_rows(tmp_path, content):
+    encoding = Encoding.of_numbers(["x"])
+    (rows,) = encoding.apply(write(tmp_path, content))
+    assert rows.X.ravel().tolist() == [0, 1, 0, 3]
+    assert rows.incomplete.tolist() == [True, False, True, False]
+
+
+def test_empty_rows_keep_their_places_across_pieces(tmp_path, monkeypatch):
+    use_small_pieces(monkeypatch)
+    frame = sales(400)[["x", "y"]]
+    frame[5::7] = np.nan
+    path = write(tmp_path, frame.to_csv(index=False))
+    batches = list(Encoding.of_numbers(["y"]).apply(path, skip_lines=[3]))
+    assert len(batches) > 1
+    found = np.concatenate([rows.X.ravel() for rows in batches])
+    assert found.tolist() == frame.y.drop(1).fillna(0).tolist()
+
+
 def test_a_file_without_names_may_lack_the_target_but_nothing_else(tmp_path):
     encoding = saved(read(tmp_path, "9,1,2\n8,3,4\n", 1).encoding)
     for content in ("7,5,6\n", "5,6\n"):

@@ -1,0 +1,98 @@
+"""Whole commands on large CSV files, start-up included, against their rivals."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+
+N_FEATURES = 20
+BLOCK_ROWS = 100_000  # about 20 MB
+
+POLARS = "import sys, polars; print(polars.scan_csv(sys.argv[1]).sum().collect(engine='streaming'))"
+PANDAS = """
+import sys, pandas
+from sklearn.linear_model import BayesianRidge
+frame = pandas.read_csv(sys.argv[1])
+BayesianRidge().fit(frame.drop(columns="y"), frame["y"])
+"""
+
+
+def write_csv(path, n_blocks, *, untidy=False):
+    """Repeat one block of rows. An untidy one has a text column and 1% empty cells in two."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(BLOCK_ROWS, N_FEATURES))
+    block = pl.DataFrame(X).with_columns(y=X.sum(axis=1) + rng.normal(size=BLOCK_ROWS))
+    if untidy:
+        block = block.with_columns(shop=rng.choice([f"shop {i}" for i in range(12)], BLOCK_ROWS))
+        for name in ("column_3", "shop"):
+            present = pl.Series(rng.random(BLOCK_ROWS) > 0.01)
+            block = block.with_columns(pl.when(present).then(name))
+    header, rows = block.write_csv(float_precision=6).encode().split(b"\n", 1)
+    with path.open("wb") as file:
+        file.writelines([header, b"\n", *[rows] * n_blocks])
+    return path
+
+
+@pytest.fixture
+def path(tmp_path):
+    yield tmp_path / "rows.csv"
+    (tmp_path / "rows.csv").unlink(missing_ok=True)
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
+
+
+def fit_arguments(path):
+    return ["-m", "pacbayes", "fit", str(path), "--target", "y", "--json"]
+
+
+@pytest.mark.parametrize(
+    ("rival", "rounds", "least"), [(POLARS, 3, 1 / 1.5), (PANDAS, 1, 3)], ids=["polars", "pandas"]
+)
+def test_clean_csv(benchmark, path, rival, rounds, least):
+    """Each run takes seconds, so the two sides alternate and get the same number of tries."""
+    write_csv(path, 50)
+    times = []
+
+    def run_rival():
+        start = time.perf_counter()
+        python("-c", rival, path)
+        times.append(time.perf_counter() - start)
+
+    benchmark.pedantic(lambda: python(*fit_arguments(path)), setup=run_rival, rounds=rounds)
+    ratio = benchmark.extra_info["speedup"] = min(times) / benchmark.stats["min"]
+    print(f"\n{benchmark.stats['min']:.2f} s against {min(times):.2f} s: {ratio:.2f} times as fast")
+    assert ratio >= least
+
+
+def seconds_and_megabytes(path):
+    # A child's peak memory starts from its parent's, so a small process stands between.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start = time.perf_counter()
+    *output, peak = python("-c", launcher, sys.executable, *fit_arguments(path)).splitlines()
+    seconds = time.perf_counter() - start
+    result = json.loads(b"".join(output))
+    assert result["coefficients"]["column_0"] == pytest.approx(1, abs=0.02)
+    assert result["rows_dropped"] > 0
+    megabytes = int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    print(
+        f"\n{os.path.getsize(path) / 1e9:.2f} GB: {seconds:.1f} s, {megabytes:.0f} MB at the peak"
+    )
+    return seconds, megabytes
+
+
+def test_ten_times_the_rows_take_no_more_memory(path):
+    small_time, small_peak = seconds_and_megabytes(write_csv(path, 11, untidy=True))
+    large_time, large_peak = seconds_and_megabytes(write_csv(path, 110, untidy=True))
+    assert os.path.getsize(path) >= 2 << 30
+    assert large_peak < min(500, 1.15 * small_peak)
+    assert large_time < 11 * small_time
