@@ -132,26 +132,21 @@ def randomised_binomial(model, X, y):
     return optimize.brentq(excess, 0, 1) if excess(0) > 0 else 0.0
 
 
-def tuned_twice(study, once=holdout._tuned):
-    study.first_model = once(study)
-    return once(study)
-
-
 def tolerance_ideas(sets, seeds, only):
     """What each part of the default adds, and what was tried and left out."""
     fifth = patch.object(holdout, "edges", lambda n, d: (0.8, 1.0))
     unclipped = patch.object(study, "_OVERSHOOTS_OF_AN_EDGE", np.inf)
-    untuned = patch.object(holdout, "_tuned", lambda study: study.first_model)
+    untuned, once, thrice = (patch.object(holdout, "_STEPS", count) for count in (0, 1, 3))
     more = patch.object(holdout, "_SHARES", np.linspace(0.2, 0.8, 61))
-    twice = patch.object(holdout, "_tuned", tuned_twice)
     ideas = {
         "Bayesian fit, a fifth counted": ([fifth, unclipped, untuned], {}, certified),
         "share counted by n and d": ([unclipped, untuned], {}, certified),
         "and clipping at edges": ([untuned], {}, certified),
-        "and a step down the miss rate": ([], {}, certified),
+        "and a step down the miss rate": ([once], {}, certified),
+        "and a second step (default)": ([], {}, certified),
         "default, without clipping": ([unclipped], {}, certified),
         "default, counting up to 80%": ([more], {}, certified),
-        "default, with a second step": ([twice], {}, certified),
+        "default, with a third step": ([thrice], {}, certified),
         "default, with a randomised binomial bound": ([], {}, randomised_binomial),
         "default, with splines": ([], {"features": SplineTransformer()}, certified),
         "every row counted for free": ([], {}, binomial_on_all_rows),

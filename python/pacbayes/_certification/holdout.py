@@ -15,6 +15,8 @@ _SHARES = np.linspace(0.2, 0.5, 31)
 _PRICE_OF_ERROR = 5.0
 # A miss rate near 10% is bounded to within this, over the root of the rows counted, of itself.
 _RELATIVE_SLACK = 2.0
+# Steps down the miss rate. Each takes the model further from least squares.
+_STEPS = 2
 
 
 def edges(n_samples: int, n_features: int) -> tuple[float, float]:
@@ -39,10 +41,11 @@ def certify(study: Study) -> Fit:
 
 def _tuned(study: Study) -> Models:
     model, rows = study.first_model, study.rows_aside
-    function = core.tune_for_tolerance(
-        model.to_core(), rows.X, rows.y, search.guess(study), study.task.threads
-    )
-    return model._replace(functions=function)
+    tolerance, threads = search.guess(study), study.task.threads
+    for _ in range(_STEPS):
+        function = core.tune_for_tolerance(model.to_core(), rows.X, rows.y, tolerance, threads)
+        model = model._replace(functions=function)
+    return model
 
 
 def _certify_misses(study: Study, predictor: Predictor) -> Fit:
