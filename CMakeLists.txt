@@ -52,8 +52,9 @@ if(PACBAYES_PYTHON)
   # NO_EXTRAS: link-time optimisation would mix code built for different instruction sets.
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE pacbayes)
-  # The bindings do no arithmetic, and are most of the build's time.
+  # The bindings do no arithmetic, and would be half of the build's time if compiled one by one.
   target_compile_options(_core PRIVATE -O1)
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   install(TARGETS _core DESTINATION pacbayes)
 else()
   install(TARGETS pacbayes EXPORT pacbayes-targets)

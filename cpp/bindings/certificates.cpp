@@ -6,22 +6,6 @@
 namespace pacbayes::bindings {
 namespace {
 
-using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const WithoutGil released;
-  return work();
-}
-
-Indices to_indices(const std::vector<Index>& rows) {
-  return Indices(std::ssize(rows), rows.data());
-}
-
-std::span<const double> to_span(const Doubles& array) {
-  return {array.data(), static_cast<std::size_t>(array.size())};
-}
-
 py::tuple to_tuple(const Tally& tally) {
   return py::make_tuple(to_array(tally.rows), to_array(tally.losses), to_array(tally.log_products),
                         to_array(tally.by_shift), to_array(tally.by_log_spread));
@@ -51,7 +35,7 @@ void bind_models(py::module_& module) {
   module.def("predict_average",
              [](const LinearModels& models, const Doubles& weights, py::handle x, int threads) {
                return predictions(x, [&](const Rows& rows, double* out) {
-                 predict_average(models, to_span(weights), rows, out, {threads});
+                 predict_average(models, span_of(weights), rows, out, {threads});
                });
              });
   module.def("predict_chosen",
@@ -64,7 +48,7 @@ void bind_models(py::module_& module) {
   module.def("predict_gaussian_draw",
              [](const LinearModels& models, const Doubles& normals, py::handle x, int threads) {
                return predictions(x, [&](const Rows& rows, double* out) {
-                 predict_gaussian_draw(models, to_span(normals), rows, out, {threads});
+                 predict_gaussian_draw(models, span_of(normals), rows, out, {threads});
                });
              });
   module.def("predict_gaussian_mean", [](const LinearModels& models, py::handle x, int threads) {
@@ -87,20 +71,20 @@ void bind_passes(py::module_& module) {
   module.def("tally_squared_errors", [](const LinearModels& models, py::handle x, py::handle y,
                                         const Split& split, const Doubles& bets, int threads) {
     return to_tuple(on_rows(x, y, [&](const Rows& xs, const Rows& ys) {
-      return tally_squared_errors(models, xs, ys, split, to_span(bets), {threads});
+      return tally_squared_errors(models, xs, ys, split, span_of(bets), {threads});
     }));
   });
   module.def("tally_misses", [](const LinearModels& models, py::handle x, py::handle y,
                                 const Split& split, const Doubles& tolerances, int threads) {
     return to_tuple(on_rows(x, y, [&](const Rows& xs, const Rows& ys) {
-      return tally_misses(models, xs, ys, split, to_span(tolerances), {threads});
+      return tally_misses(models, xs, ys, split, span_of(tolerances), {threads});
     }));
   });
   module.def("tally_gaussian",
              [](const LinearModels& models, py::handle x, py::handle y, const Split& split,
                 std::optional<double> tolerance, const Doubles& bets, int threads) {
                return to_tuple(on_rows(x, y, [&](const Rows& xs, const Rows& ys) {
-                 return tally_gaussian(models, xs, ys, split, tolerance, to_span(bets), {threads});
+                 return tally_gaussian(models, xs, ys, split, tolerance, span_of(bets), {threads});
                }));
              });
   module.def("constant_miss_rate", [](const Doubles& targets, double tolerance) {
@@ -112,7 +96,7 @@ void bind_learners(py::module_& module) {
   module.def("learn_functions", [](const Statistics& statistics, const Doubles& centre,
                                    double fallback, bool spread, int threads) {
     return to_array(without_gil(
-        [&] { return learn_functions(statistics, to_span(centre), fallback, spread, {threads}); }));
+        [&] { return learn_functions(statistics, span_of(centre), fallback, spread, {threads}); }));
   });
   module.def("tune_for_tolerance", [](const LinearModels& model, py::handle x, py::handle y,
                                       double tolerance, int threads) {
@@ -121,7 +105,7 @@ void bind_learners(py::module_& module) {
     }));
   });
   module.def("choose_bet", [](const Doubles& pilot, double n, double delta) {
-    return choose_bet(to_span(pilot), n, delta);
+    return choose_bet(span_of(pilot), n, delta);
   });
   module.def("choose_beta", choose_beta);
 
@@ -135,11 +119,11 @@ void bind_learners(py::module_& module) {
       .def("kl", &Whitened::kl)
       .def("gradient",
            [](const Whitened& self, const Doubles& by_shift, const Doubles& by_log_spread) {
-             return to_array(self.gradient(to_span(by_shift), to_span(by_log_spread)));
+             return to_array(self.gradient(span_of(by_shift), span_of(by_log_spread)));
            })
       .def("log_density_ratio",
            [](const Whitened& self, const Doubles& normals) {
-             return self.log_density_ratio(to_span(normals));
+             return self.log_density_ratio(span_of(normals));
            })
       .def("applied_to", [](const Whitened& self, const Doubles& prior) {
         return to_array(self.applied_to(to_matrix(prior)));

@@ -9,16 +9,6 @@
 namespace pacbayes::bindings {
 namespace {
 
-std::span<const double> span_of(const Doubles& array) {
-  return {array.data(), static_cast<std::size_t>(array.size())};
-}
-
-template <class Function>
-auto without_gil(const Function& function) {
-  const WithoutGil released;
-  return function();
-}
-
 GaussianClassifier make_classifier(const Doubles& shift, const Doubles& mean,
                                    const Doubles& factor) {
   return {to_vector(shift), to_vector(mean), to_matrix(factor)};

@@ -18,6 +18,7 @@ using namespace pybind11::literals;
 
 // A small argument, converted to contiguous doubles if need be. Data goes through view_rows.
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 
 // Views, without copying, a float32 or float64 array of one or two dimensions, or a tuple of such
 // arrays side by side (_arrays.Columns.blocks). `data` must outlive the view.
@@ -25,8 +26,14 @@ Rows view_rows(py::handle data);
 
 py::array_t<double> to_array(std::span<const double> values);
 py::array_t<double> to_array(const Matrix& matrix);
+Indices to_indices(const std::vector<Index>& values);
 std::vector<double> to_vector(const Doubles& array);
 Matrix to_matrix(const Doubles& array);
+
+template <class Array>
+auto span_of(const Array& array) {
+  return std::span(array.data(), array.size());
+}
 
 // Releases the GIL while it lives, and lets Ctrl-C through at each checkpoint().
 class WithoutGil {
@@ -37,6 +44,12 @@ class WithoutGil {
   py::gil_scoped_release released_;
   InterruptScope interrupts_;
 };
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const WithoutGil released;
+  return work();
+}
 
 bool register_topic(const char* name, void (*bind)(py::module_&));
 

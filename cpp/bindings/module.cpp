@@ -96,6 +96,10 @@ py::array_t<double> to_array(const Matrix& matrix) {
   return py::array_t<double>({matrix.rows(), matrix.columns()}, matrix.data());
 }
 
+Indices to_indices(const std::vector<Index>& values) {
+  return Indices(std::ssize(values), values.data());
+}
+
 std::vector<double> to_vector(const Doubles& array) {
   return {array.data(), array.data() + array.size()};
 }

@@ -58,10 +58,7 @@ std::pair<Array, Array> fill_pair(const Posterior& posterior, Index first_rows, 
 
 template <class Compute>
 Array matrix_without_gil(const Compute& compute) {
-  return to_array([&] {
-    const WithoutGil released;
-    return compute();
-  }());
+  return to_array(without_gil(compute));
 }
 
 }  // namespace

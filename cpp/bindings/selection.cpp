@@ -25,10 +25,6 @@ py::array_t<double> each(const std::vector<Item>& items, const Read& read) {
   return to_array(values);
 }
 
-py::array_t<Index> to_indices(const std::vector<Index>& values) {
-  return py::array_t<Index>(std::ssize(values), values.data());
-}
-
 py::dict to_dict(const std::vector<ScoredModel>& models) {
   std::vector<Index> sizes;
   std::vector<Index> columns;
@@ -112,12 +108,6 @@ SelectionOptions read_options(const py::kwargs& given) {
   read("scans", options.scans);
   read("seed", options.seed);
   return options;
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const WithoutGil released;
-  return work();
 }
 
 }  // namespace

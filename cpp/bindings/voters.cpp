@@ -9,27 +9,16 @@
 namespace pacbayes::bindings {
 namespace {
 
-using voters::Tally;
 using Flags = py::array_t<bool, py::array::c_style | py::array::forcecast>;
 using Ends = std::pair<double, double>;
 
-template <class Array>
-auto span_of(const Array& array) {
-  return std::span(array.data(), array.size());
-}
-
 template <class Compute>
 py::array_t<double> weights_from(const Compute& compute) {
-  std::vector<double> weights;
-  {
-    const WithoutGil released;
-    weights = compute();
-  }
-  return to_array(weights);
+  return to_array(without_gil(compute));
 }
 
-Tally tally(py::handle values, const Doubles& y, std::optional<Ends> range, const Flags& counted,
-            bool pairs, int threads) {
+voters::Tally tally(py::handle values, const Doubles& y, std::optional<Ends> range,
+                    const Flags& counted, bool pairs, int threads) {
   const Rows rows = view_rows(values);
   std::optional<voters::Targets> targets;
   if (range) targets = {span_of(y), {range->first, range->second}};
@@ -62,31 +51,33 @@ py::array_t<double> clipped_average(py::handle predictions, const Doubles& weigh
 }  // namespace
 
 PACBAYES_TOPIC(voters, module) {
-  py::class_<Tally>(module, "Tally")
+  py::class_<voters::Tally>(module, "Tally")
       .def(py::init(&tally))
-      .def_property_readonly("risks", [](const Tally& self) { return to_array(self.risks); })
-      .def_property_readonly("counts", [](const Tally& self) { return to_array(self.counts); })
-      .def_readonly("least_overlap", &Tally::least_overlap)
-      .def_readonly("zero_one", &Tally::zero_one)
+      .def_property_readonly("risks",
+                             [](const voters::Tally& self) { return to_array(self.risks); })
+      .def_property_readonly("counts",
+                             [](const voters::Tally& self) { return to_array(self.counts); })
+      .def_readonly("least_overlap", &voters::Tally::least_overlap)
+      .def_readonly("zero_one", &voters::Tally::zero_one)
       .def("gibbs_risk",
-           [](const Tally& self, const Doubles& weights) {
+           [](const voters::Tally& self, const Doubles& weights) {
              return voters::gibbs_risk(self, span_of(weights));
            })
       .def("tandem_risk",
-           [](const Tally& self, const Doubles& weights) {
+           [](const voters::Tally& self, const Doubles& weights) {
              return voters::tandem_risk(self, span_of(weights));
            })
       .def(
           "soft_erm",
-          [](const Tally& self, const Doubles& prior, double beta) {
+          [](const voters::Tally& self, const Doubles& prior, double beta) {
             return weights_from([&] { return voters::soft_erm(self.risks, span_of(prior), beta); });
           })
       .def("minimise_gibbs",
-           [](const Tally& self, const Doubles& prior, double n, double delta) {
+           [](const voters::Tally& self, const Doubles& prior, double n, double delta) {
              return weights_from(
                  [&] { return voters::minimise_gibbs(self, span_of(prior), n, delta); });
            })
-      .def("minimise_tandem", [](const Tally& self, const Doubles& prior, double delta) {
+      .def("minimise_tandem", [](const voters::Tally& self, const Doubles& prior, double delta) {
         return weights_from([&] { return voters::minimise_tandem(self, span_of(prior), delta); });
       });
   module.def("plurality", plurality);

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "kernels/gram.hpp"
+#include "outer_products.hpp"
 #include "pacbayes/errors.hpp"
 #include "pacbayes/panel.hpp"
 
@@ -42,14 +43,13 @@ class Plan {
   Index panel_rows() const { return std::min(block_rows, rows_); }
   const Execution& execution() const { return execution_; }
 
-  // Calls visit(begin, count, rows of the chunk still to come) for each block.
+  // Calls visit(begin, count) for each block.
   template <class Visit>
   void for_blocks(Index chunk, const Visit& visit) const {
     const Index end = std::min(rows_, (chunk + 1) * chunk_rows_);
     for (Index begin = chunk * chunk_rows_; begin < end; begin += block_rows) {
       checkpoint();
-      const Index count = std::min(block_rows, end - begin);
-      visit(begin, count, end - begin - count);
+      visit(begin, std::min(block_rows, end - begin));
     }
   }
 
@@ -90,7 +90,7 @@ std::vector<Range> column_ranges(const Rows& data, const Rows* weights,
     Matrix ends(2, columns);
     std::fill_n(ends.row(0), columns, infinity);
     std::fill_n(ends.row(1), columns, -infinity);
-    plan.for_blocks(chunk, [&](Index begin, Index count, Index) {
+    plan.for_blocks(chunk, [&](Index begin, Index count) {
       values.load(data, begin, count);
       weights ? counts.load(*weights, begin, count) : fill_ones(counts.column(0), count);
       kernels::gram().widen_ranges(block_of(values, columns), counts.column(0), ends.row(0),
@@ -143,93 +143,117 @@ std::vector<double> median_shifts(const Rows& data, const Rows* weights) {
   return shifts;
 }
 
-// Lists the memory that rows [begin, begin + count) lie in, where it is dense.
-void list_runs(const Rows& rows, Index begin, Index count, std::vector<const std::byte*>& runs) {
-  if (rows.index() != nullptr) return;
-  for (const ColumnGroup& group : rows.groups()) {
-    const Index size = group.single_precision ? sizeof(float) : sizeof(double);
-    const bool by_column = group.row_stride == size;
-    if (!by_column &&
-        (group.column_stride != size || group.row_stride > 2 * size * group.columns)) {
-      continue;
-    }
-    for (Index j = 0; j < (by_column ? group.columns : 1); ++j) {
-      const std::byte* start = group.data + begin * group.row_stride + j * group.column_stride;
-      for (Index at = 0; at < count * group.row_stride; at += kernels::Upcoming::run_bytes) {
-        runs.push_back(start + at);
-      }
-    }
-  }
-}
-
-// One worker's buffers.
-class ChunkSummer {
+// Reads and checks the weights a block at a time.
+class WeightReader {
  public:
-  ChunkSummer(const Rows& data, const Rows* weights, bool extended, const Plan& plan)
-      : data_(data),
-        weights_(weights),
-        extended_(extended),
-        plan_(plan),
-        values_(data.columns() + 1, plan.panel_rows()),
-        counts_(1, plan.panel_rows()),
-        scratch_(extended && weights ? 2 * values_.columns() : 0, plan.panel_rows()),
-        norms_(values_.columns()) {}
+  WeightReader(const Rows* weights, const Plan& plan)
+      : weights_(weights), panel_(weights ? 2 : 0, plan.panel_rows()) {}
 
-  ShiftedSums sum(Index chunk, const std::vector<double>& shifts) {
-    ShiftedSums sums;
-    sums.products = ExtendedVector(triangle_size(values_.columns()));
-    plan_.for_blocks(chunk, [&](Index begin, Index count, Index remaining) {
-      double* ones = values_.column(data_.columns());
-      // The fast kernel weighs a row by scaling it, the ones included, by the weight's root.
-      double* roots = weights_ && !extended_ ? ones : nullptr;
-      if (roots == nullptr) fill_ones(ones, count);
-      count_rows(begin, count, roots, sums);
-      values_.load(data_, begin, count, shifts.data(), roots);
-      add_block(begin + count, std::min(block_rows, remaining), sums.products);
-    });
-    return sums;
-  }
-
- private:
-  void count_rows(Index begin, Index count, double* roots, ShiftedSums& sums) {
+  // Counts the rows and their weight in `sums`.
+  void read(Index begin, Index count, bool with_roots, ShiftedSums& sums) {
     kernels::WeightSums block{static_cast<double>(count), 0, 0, count};
     if (weights_ != nullptr) {
-      counts_.load(*weights_, begin, count);
-      block = kernels::gram().sum_weights(counts_.column(0), counts_.padded_size(), roots);
+      panel_.load(*weights_, begin, count);
+      block = kernels::gram().sum_weights(panel_.column(0), panel_.padded_size(),
+                                          with_roots ? panel_.column(1) : nullptr);
       if (block.least < 0 || !std::isfinite(block.hi)) refuse_weights(*weights_, begin);
     }
     sums.weight += {block.hi, block.lo};
     sums.rows += block.positive;
   }
 
-  void add_block(Index next_begin, Index next_count, ExtendedVector& products) {
-    const kernels::Block block = block_of(values_, values_.columns());
-    if (extended_) {
-      // Short runs round less, which is worth a digit where it costs next to nothing.
-      const Index run = data_.size() * products.size() < (1 << 16) ? 8 : block_rows;
-      for (Index k = 0; k < block.padded_size; k += run) {
-        kernels::gram().add_exact_products(
-            {block.values + k, block.stride, block.columns, std::min(run, block.padded_size - k)},
-            weights_ ? counts_.column(0) + k : nullptr, scratch_.column(0), norms_.data(),
-            products.hi.data(), products.lo.data());
-      }
-      return;
-    }
-    runs_.clear();
-    if (next_count > 0) list_runs(data_, next_begin, next_count, runs_);
-    kernels::gram().add_products(block, {runs_.data(), std::ssize(runs_)}, products.hi.data());
+  // Each is null if there are no weights.
+  const Rows* source() const { return weights_; }
+  const double* weights() const { return weights_ ? panel_.column(0) : nullptr; }
+  const double* roots() const { return weights_ ? panel_.column(1) : nullptr; }
+
+ private:
+  const Rows* weights_;
+  Panel panel_;
+};
+
+// One worker of the fast pass. It weighs a row by scaling it, the ones included, by a root.
+class FastSummer {
+ public:
+  FastSummer(const Rows& data, const Rows* weights, std::span<const double> shifts,
+             const Plan& plan)
+      : reader_(weights, plan), products_(data, shifts) {}
+
+  void add(Index begin, Index count, ShiftedSums& sums) {
+    reader_.read(begin, count, true, sums);
+    products_.add(begin, count, reader_.roots(), reader_.source());
   }
 
+  void finish(ShiftedSums& sums) { products_.collect(sums.products.hi.data()); }
+
+ private:
+  WeightReader reader_;
+  OuterProducts products_;
+};
+
+// One worker of the extended pass.
+class ExactSummer {
+ public:
+  ExactSummer(const Rows& data, const Rows* weights, std::span<const double> shifts,
+              const Plan& plan)
+      : data_(data),
+        shifts_(shifts),
+        reader_(weights, plan),
+        values_(data.columns() + 1, plan.panel_rows()),
+        scratch_(weights ? 2 * values_.columns() : 0, plan.panel_rows()),
+        norms_(values_.columns()) {}
+
+  void add(Index begin, Index count, ShiftedSums& sums) {
+    reader_.read(begin, count, false, sums);
+    fill_ones(values_.column(data_.columns()), count);
+    values_.load(data_, begin, count, shifts_.data());
+    const kernels::Block block = block_of(values_, values_.columns());
+    const double* weights = reader_.weights();
+    // Short runs round less, which is worth a digit where it costs next to nothing.
+    const Index run = data_.size() * sums.products.size() < (1 << 16) ? 8 : block_rows;
+    for (Index k = 0; k < block.padded_size; k += run) {
+      kernels::gram().add_exact_products(
+          {block.values + k, block.stride, block.columns, std::min(run, block.padded_size - k)},
+          weights ? weights + k : nullptr, scratch_.column(0), norms_.data(),
+          sums.products.hi.data(), sums.products.lo.data());
+    }
+  }
+
+  void finish(ShiftedSums& /*sums*/) {}
+
+ private:
   const Rows& data_;
-  const Rows* weights_;
-  bool extended_;
-  const Plan& plan_;
+  std::span<const double> shifts_;
+  WeightReader reader_;
   Panel values_;
-  Panel counts_;
   Panel scratch_;
   std::vector<double> norms_;
-  std::vector<const std::byte*> runs_;
 };
+
+template <class Summer>
+void add_chunks(const Rows& data, const Rows* weights, const Execution& execution,
+                ShiftedSums& total) {
+  const Plan plan(data, execution);
+  std::vector<std::unique_ptr<Summer>> summers(plan.execution().threads);
+  const auto sum_chunk = [&](Index chunk, int worker) {
+    auto& summer = summers[worker];
+    if (!summer) summer = std::make_unique<Summer>(data, weights, total.shifts, plan);
+    ShiftedSums sums;
+    sums.products = ExtendedVector(triangle_size(data.columns() + 1));
+    plan.for_blocks(chunk, [&](Index begin, Index count) { summer->add(begin, count, sums); });
+    summer->finish(sums);
+    return sums;
+  };
+  ordered_reduce(plan.execution(), plan.chunks(), sum_chunk, [&](ShiftedSums&& chunk) {
+    if (total.products.size() == 0) {
+      total.products = std::move(chunk.products);
+    } else {
+      total.products.add(chunk.products);
+    }
+    total.weight += chunk.weight;
+    total.rows += chunk.rows;
+  });
+}
 
 // A sum of squares of zero means a constant column, unless the squares underflowed.
 std::vector<bool> varying_columns(const Rows& data, const Rows* weights, const ShiftedSums& sums,
@@ -256,28 +280,12 @@ ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
       total.shifts.push_back(exact_shift(range));
       total.varies.push_back(range.least < range.greatest);
     }
+    add_chunks<ExactSummer>(data, weights, execution, total);
   } else {
     total.shifts = median_shifts(data, weights);
+    add_chunks<FastSummer>(data, weights, execution, total);
+    total.varies = varying_columns(data, weights, total, execution);
   }
-
-  const Plan plan(data, execution);
-  std::vector<std::unique_ptr<ChunkSummer>> summers(plan.execution().threads);
-  const auto sum_chunk = [&](Index chunk, int worker) {
-    auto& summer = summers[worker];
-    if (!summer) summer = std::make_unique<ChunkSummer>(data, weights, extended, plan);
-    return summer->sum(chunk, total.shifts);
-  };
-  ordered_reduce(plan.execution(), plan.chunks(), sum_chunk, [&](ShiftedSums&& chunk) {
-    if (total.products.size() == 0) {
-      total.products = std::move(chunk.products);
-    } else {
-      total.products.add(chunk.products);
-    }
-    total.weight += chunk.weight;
-    total.rows += chunk.rows;
-  });
-
-  if (!extended) total.varies = varying_columns(data, weights, total, execution);
   return total;
 }
 

@@ -1,6 +1,7 @@
-// Cross-products of a panel's columns. Each lane of a register sums its own share of the rows, so
-// no arithmetic is spent on padding columns or on the upper triangle. A tile keeps the sums of a
-// few columns against a few others in registers, and adds up their lanes once, at its end.
+// Exact cross-products of a panel's columns. Each lane of a register sums its own share of the
+// rows, so no arithmetic is spent on padding columns or on the upper triangle. A tile keeps the
+// sums of a few columns against a few others in registers, and adds up their lanes once, at its
+// end.
 
 #include "kernels/gram.hpp"
 
@@ -28,58 +29,6 @@ PACBAYES_INLINE Vector load_some(const double* address, int count) {
 PACBAYES_INLINE void store_some(double* address, Vector value, int count) {
   count == lanes ? store(address, value) : store_first(address, value, count);
 }
-
-struct FastTiles {
-  static constexpr int height = registers == 32 ? 5 : has_fused_multiply_add ? 4 : 3;
-  static constexpr int width = registers == 32 ? 5 : 3;
-
-  Block block;
-  Upcoming upcoming;
-  double* triangle;
-
-  PACBAYES_INLINE const std::byte* next_run() {
-    if (upcoming.count == 0) return reinterpret_cast<const std::byte*>(block.values);
-    --upcoming.count;
-    return *upcoming.runs++;
-  }
-
-  template <int rows, int columns, bool diagonal, int row = 0>
-  PACBAYES_INLINE void finish(Vector (&sums)[rows][columns], Index top, Index left) const {
-    if constexpr (row < rows) {
-      double* out = triangle + row_start(top + row) + left;
-      with_sums<diagonal ? row + 1 : columns>(sums[row], [out](int first, int count, Vector sum) {
-        store_some(out + first, load_some(out + first, count) + sum, count);
-      });
-      finish<rows, columns, diagonal, row + 1>(sums, top, left);
-    }
-  }
-
-  template <int rows, int columns, bool diagonal>
-  [[gnu::noinline]] void tile(Index top, Index left) {
-    const Index stride = block.stride;
-    const double* a = block.values + top * stride;
-    const double* b = block.values + left * stride;
-    const std::byte* runs[] = {next_run(), next_run()};
-    Vector sums[rows][columns] = {};
-    const Index size = block.padded_size;
-    for (Index k = 0; k < size; k += lanes) {
-      __builtin_prefetch(runs[0] + k * sizeof(double), 0, 2);
-      __builtin_prefetch(runs[1] + k * sizeof(double), 0, 2);
-      Vector held[columns];
-      PACBAYES_UNROLL
-      for (int j = 0; j < columns; ++j) held[j] = in_register(load(b + j * stride + k));
-      PACBAYES_UNROLL
-      for (int i = 0; i < rows; ++i) {
-        const Vector value = diagonal ? held[i] : in_register(load(a + i * stride + k));
-        PACBAYES_UNROLL
-        for (int j = 0; j < (diagonal ? i + 1 : columns); ++j) {
-          sums[i][j] = multiply_add(value, held[j], sums[i][j]);
-        }
-      }
-    }
-    finish<rows, columns, diagonal>(sums, top, left);
-  }
-};
 
 // Each sum starts from an offset of four times its Cauchy-Schwarz bound. It then never changes by
 // a factor of two, so the part of a product that it takes in is an exact difference, and one fused
@@ -190,11 +139,6 @@ void cover_triangle(Tiles& tiles, Index columns) {
   }
 }
 
-void add_products(const Block& block, Upcoming upcoming, double* triangle) {
-  FastTiles tiles{block, upcoming, triangle};
-  cover_triangle(tiles, block.columns);
-}
-
 void add_exact_products(const Block& block, const double* weights, double* scratch, double* norms,
                         double* triangle_hi, double* triangle_lo) {
   double* scratch_lo = weights ? scratch + block.columns * block.stride : nullptr;
@@ -260,7 +204,6 @@ void widen_ranges(const Block& block, const double* weights, double* least, doub
 
 }  // namespace
 
-PACBAYES_DEFINE_KERNELS(GramKernels, gram){add_products, add_exact_products, sum_weights,
-                                           widen_ranges};
+PACBAYES_DEFINE_KERNELS(GramKernels, gram){add_exact_products, sum_weights, widen_ranges};
 
 }  // namespace pacbayes::kernels

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 #include "kernels/dispatch.hpp"
 #include "pacbayes/matrix.hpp"
 
@@ -15,13 +13,6 @@ struct Block {
   Index padded_size;
 };
 
-// Memory to fetch while the arithmetic runs, as the starts of runs of `run_bytes` bytes.
-struct Upcoming {
-  static constexpr Index run_bytes = 2048;
-  const std::byte* const* runs;
-  Index count;
-};
-
 struct WeightSums {
   double hi;
   double lo;
@@ -31,10 +22,8 @@ struct WeightSums {
 
 // Triangles are lower ones, with their rows end to end.
 struct GramKernels {
-  // Adds the products of every pair of columns to `triangle`.
-  void (*add_products)(const Block& block, Upcoming upcoming, double* triangle);
-
-  // The same without rounding the products, each times its row's weight unless `weights` is null.
+  // Adds the exact products of every pair of columns to a triangle, each times its row's weight
+  // unless `weights` is null.
   // `scratch` has room for two blocks if there are weights, and `norms` for one number a column.
   void (*add_exact_products)(const Block& block, const double* weights, double* scratch,
                              double* norms, double* triangle_hi, double* triangle_lo);
