@@ -72,6 +72,14 @@ def test_a_frame_is_computed_once_and_may_have_empty_partitions(client, tmp_path
         pb.CertifiedRegressor(target_range=(-20, 20)).fit(parts[["x"]], parts["y"])
 
 
+def test_columns_that_move_under_the_same_target_are_noticed(client):
+    X = da.zeros((400, 2), chunks=100).map_blocks(
+        lambda block: np.random.default_rng().random(block.shape)
+    )
+    with pytest.raises(ValueError, match="on a second pass"):
+        pb.CertifiedRegressor(target_range=(0, 1)).fit(X, np.linspace(0, 1, 400))
+
+
 def test_work_happens_on_the_workers_and_merges_in_order(client, data):
     X, y, _ = data
     source = as_source(da.from_array(X, chunks=100), y)

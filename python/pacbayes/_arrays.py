@@ -46,7 +46,7 @@ def as_floats(data: Any, name: str) -> NDArray[Any]:
     if sparse is not None and sparse.issparse(data):
         raise TypeError(f"{name} is sparse, which is not supported: pass {name}.toarray()")
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     try:
         array = np.asarray(data)
     except ValueError as error:
@@ -165,6 +165,12 @@ def optional_number(name: str, value: Any) -> float | None:
         return None
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise ValueError(f"{name} must be a number or None; got {value!r}")
+    return float(value)
+
+
+def probability(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a number between 0 and 1, both excluded; got {value!r}")
     return float(value)
 
 

@@ -15,6 +15,14 @@ from pacbayes import bounds
 _LOSSES = ("squared_error", "tolerance", "zero_one", "bounded")
 _SUBJECTS = {"fixed": "this model", "gibbs": "this randomised model", "vote": "this vote"}
 _TRIVIAL = "trivial"
+_OF_USERS_MODELS = ("erm", "soft_erm", "gibbs", "first_order", "tandem")
+
+
+def range_assumption(target_range: tuple[float, float] | None) -> tuple[str, ...]:
+    if target_range is None:
+        return ()
+    low, high = target_range
+    return (f"Every target, new ones included, is between {low:.15g} and {high:.15g}.",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +37,7 @@ class Certificate:
     bound : float
         In the loss's own units: a mean squared error, or a rate.
     delta : float
-        The probability that the statement is false.
+        The statement is false with at most this probability.
     loss : {"squared_error", "tolerance", "zero_one", "bounded"}
     predictor : {"fixed", "gibbs", "vote"}
     method : str
@@ -102,7 +110,8 @@ class Certificate:
         level = Context(rounding=ROUND_FLOOR).fma(-100, Decimal(repr(self.delta)), 100)
         confidence = _digits(level, ROUND_FLOOR, 12)
         moment = " at every moment of the stream" if self.anytime else ""
-        return f"With {confidence}% confidence{moment}, {self._claim()}{self._caveat()}."
+        claim = self._claim() + self._clip() + self._caveat()
+        return f"With {confidence}% confidence{moment}, {claim}."
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field and the sentence as JSON values, with None for infinity."""
@@ -205,6 +214,13 @@ class Certificate:
         if self.tolerance is None:
             return f"{share} are wrong"
         return f"{share} miss by more than {_digits(self.tolerance, count=4)}"
+
+    def _clip(self) -> str:
+        """Our own models always clip; the user's model does so only when called through ours."""
+        watched = self.anytime and self.method == "holdout"
+        if self.target_range is None or not (watched or self.method in _OF_USERS_MODELS):
+            return ""
+        return " when its predictions are clipped to [{:.15g}, {:.15g}]".format(*self.target_range)
 
     def _caveat(self) -> str:
         if self.tolerance == math.inf:

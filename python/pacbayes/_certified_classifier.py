@@ -8,16 +8,29 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from pacbayes._arrays import FloatArray, require_choice, require_same_names, thread_count
+from pacbayes._arrays import (
+    FloatArray,
+    probability,
+    require_choice,
+    require_same_names,
+    thread_count,
+)
 from pacbayes._certificate import Certificate
 from pacbayes._classifier_methods import Certified, Settings, certify_classifier
+from pacbayes._draws import draws
 from pacbayes._errors import locate
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
-from pacbayes._features import FrameSource, candidates, is_frame, refuse_saving, transformed_chunks
+from pacbayes._features import (
+    FrameSource,
+    candidates,
+    frame_names,
+    is_frame,
+    refuse_saving,
+    transformed_chunks,
+)
 from pacbayes._labels import LabelledRows, code_labels, label_source, restore_classes
 from pacbayes._linear_classifiers import (
     PREDICTORS,
-    checked_delta,
     coefficients,
     restore_names,
     restore_weights,
@@ -36,7 +49,7 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     delta : float
-        The probability that the certificate is false.
+        The certificate is false with at most this probability.
     method : {"auto", "pac_bayes", "holdout"}
         ``"pac_bayes"`` minimises a PAC-Bayes bound over Gaussians on the weights. ``"holdout"``
         fits Bayesian logistic regression on 70% of the rows and tests it on the rest. ``"auto"``
@@ -97,7 +110,7 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         settings = Settings(
             self._construction(),
             self.predictor,
-            checked_delta(self.delta),
+            probability("delta", self.delta),
             resolve_seed(self.random_state),
             thread_count(self.n_threads),
         )
@@ -139,14 +152,14 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         self.coef_, self.intercept_ = coefficients(result.classifier)
         self.features_, self._classifier, self.certificate_ = result
         self.classes_ = classes
-        self._draws = np.random.default_rng([result.certificate.seed or 0, 2])
+        self._draws = draws([result.certificate.seed or 0, 2])
 
     def _scores(self, X: Any) -> FloatArray:
         require_fitted(self)
         if self._fitted_on_frame and is_frame(X):
             if X.shape[1] != self.n_features_in_:
                 raise ValueError(f"X has {X.shape[1]} columns, but fit saw {self.n_features_in_}")
-            require_same_names(getattr(self, "feature_names_in_", None), _frame_names(X))
+            require_same_names(getattr(self, "feature_names_in_", None), frame_names(X))
         else:
             X = matching_columns(self, X)
         parts = [np.empty(0)]
@@ -186,19 +199,14 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         model._adopt(Certified(None, classifier, certificate), restore_classes(state["classes"]))
         model._fitted_on_frame = False
         # Replaying the seed would give every process that loads the model the same draws.
-        model._draws = np.random.default_rng()
+        model._draws = draws()
         n_columns = len(classifier.shift)
         record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
         return model
-
-
-def _frame_names(frame: Any) -> tuple[str, ...] | None:
-    names = tuple(frame.columns)
-    return names if all(isinstance(name, str) for name in names) else None
 
 
 def _frame_rows(frame: Any, y: Any) -> LabelledRows:
     """Rows that reach `features` as a frame, text columns included."""
     rows = code_labels(label_source(np.empty((len(frame), 0)), y))
     source = FrameSource(frame, next(rows.source.batches()).y)
-    return rows._replace(source=source, n_columns=frame.shape[1], names=_frame_names(frame))
+    return rows._replace(source=source, n_columns=frame.shape[1], names=frame_names(frame))

@@ -16,6 +16,7 @@ from pacbayes._certification import fitting
 from pacbayes._certification.predictor import Predictor
 from pacbayes._certification.study import Fit
 from pacbayes._certification.task import checked_task
+from pacbayes._draws import draws
 from pacbayes._errors import locate, warn
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
 from pacbayes._notebook import ShowsResult
@@ -45,7 +46,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
     miss_rate : float, optional
         In place of `tolerance`: find the smallest tolerance that can be certified at this rate.
     delta : float
-        The probability that the certificate is false.
+        The certificate is false with at most this probability.
     method : {"auto", "sequential", "pac_bayes", "holdout"}
         "auto" is "holdout" for the tolerance loss with a fixed predictor, else "sequential".
     predictor : {"fixed", "gibbs"}
@@ -128,7 +129,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
             warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
 
         outcome = fitting.certify(task, method, self.prior, candidates, source, n_features)
-        self._adopt(outcome, n_features, names, np.random.default_rng([task.seed, 2]))
+        self._adopt(outcome, n_features, names, draws([task.seed, 2]))
         self._takes_frames = isinstance(source, _features.FrameSource)
         return self
 
@@ -136,7 +137,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
         """One prediction a row. With predictor="gibbs", each comes from a fresh draw."""
         require_fitted(self)
         if self._takes_frames and self.features_ is not None and _features.is_frame(X):
-            require_same_names(getattr(self, "feature_names_in_", None), _frame_names(X))
+            require_same_names(getattr(self, "feature_names_in_", None), _features.frame_names(X))
         else:
             X = matching_columns(self, X)
             if self._columns is not None:
@@ -204,23 +205,16 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
         if names is not None and len(names) != n_features:
             raise ValueError(f"there are {len(names)} names for {n_features} columns")
         # Seeded draws would be the same after every load, and so not fresh.
-        model._adopt(
-            fitting.Outcome(fit, None, columns), n_features, names, np.random.default_rng()
-        )
+        model._adopt(fitting.Outcome(fit, None, columns), n_features, names, draws())
         model._takes_frames = False
         return model
-
-
-def _frame_names(frame: Any) -> tuple[str, ...] | None:
-    labels = tuple(frame.columns)
-    return labels if all(isinstance(label, str) for label in labels) else None
 
 
 def _columns_of(source: RowSource) -> tuple[int, tuple[str, ...] | None]:
     """The number and the names of the columns of a source that is not empty."""
     if isinstance(source, _features.FrameSource):
         require_data(*source.frame.shape)
-        return source.frame.shape[1], _frame_names(source.frame)
+        return source.frame.shape[1], _features.frame_names(source.frame)
     if getattr(source, "has_class_target", False):
         raise ValueError("the target holds classes, not numbers: use CertifiedClassifier")
     for batch in source.batches():

@@ -66,7 +66,7 @@ def certify_classifier(rows: LabelledRows, candidates: list[Any], settings: Sett
 
 def _split(rows: LabelledRows, share: float, seed: int) -> _Parts:
     # Counted rows may add levels, so the split must not depend on how many there are.
-    width = rows.n_columns - len(rows.learnt_columns) + (256 if rows.learnt_columns else 0)
+    width = rows.n_columns - len(rows.learnt_columns) + (256 if rows.learns_columns else 0)
     sample = sample_rows(rows.source, seed, rows_to_hold(width))
     held = len(sample.keys)
     learning = sample.below(sample.keys[min(round(share * held), held - 1)])
@@ -125,7 +125,7 @@ def _certify(
         baseline=rows.baseline,
         seed=settings.seed,
         # Learning rows with both labels fix the labels' meaning by themselves.
-        assumptions=() if 0 < labels.sum() < len(labels) else (TWO_LABELS,),
+        assumptions=(() if 0 < labels.sum() < len(labels) else (TWO_LABELS,)) + rows.assumptions,
     )
     return Certified(features, learnt.classifier, certificate)
 

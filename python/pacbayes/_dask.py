@@ -81,7 +81,7 @@ class DaskSource(RowSource):
             # The long way aligns partitions that differ, and can name the row of a bad value.
             with suppress(ValueError):
                 batches = [delayed(_batch)(*arguments, 0) for arguments in parts]
-                sums: Statistics = _tree(batches, _Work(gather, operator.add)).result
+                sums: Statistics = _tree(batches, _Work(gather, operator.add, False)).result
                 return sums
         return super().statistics(precision=precision, n_threads=n_threads)
 
@@ -96,7 +96,7 @@ class DaskSource(RowSource):
     ) -> Result:
         if not self._batches:
             raise ValueError("there are no rows to read")
-        total = _tree(self._batches, _Work(function, merge))
+        total = _tree(self._batches, _Work(function, merge, True))
         self._require_same_rows(total.checksums)
         result: Result = total.result
         return result
@@ -113,8 +113,10 @@ class DaskSource(RowSource):
 class _Work:
     """Holds the caller's functions where Dask will not take them apart."""
 
-    def __init__(self, function: Callable[[Batch], Any], merge: Callable[[Any, Any], Any]) -> None:
-        self.function, self.merge = function, merge
+    def __init__(
+        self, function: Callable[[Batch], Any], merge: Callable[[Any, Any], Any], checked: bool
+    ) -> None:
+        self.function, self.merge, self.checked = function, merge, checked
 
 
 @dataclass
@@ -137,12 +139,15 @@ def _tree(batches: list[Any], work: _Work) -> _Partial:
 
 
 def _checksum(batch: Batch) -> dict[int, int]:
-    return {batch.offset: zlib.crc32(batch.y.tobytes())}
+    checksum, blocks = zlib.crc32(batch.y.tobytes()), batch.X.blocks
+    for block in blocks if isinstance(blocks, tuple) else (blocks,):
+        checksum = zlib.crc32(np.ascontiguousarray(block).data, checksum)
+    return {batch.offset: checksum}
 
 
 def _apply(work: _Work, batch: Batch) -> _Partial:
     with locate(batch.X.names, batch.offset):
-        return _Partial(work.function(batch), _checksum(batch))
+        return _Partial(work.function(batch), _checksum(batch) if work.checked else {})
 
 
 def _merge(work: _Work, first: _Partial, *others: _Partial) -> _Partial:

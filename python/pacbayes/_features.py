@@ -67,8 +67,9 @@ def _require_row_by_row(fitted: Any, X: Any) -> None:
         return
     if expected.shape == found.shape:
         # Rounding may depend on a row's place, and may tip a few rows over a threshold.
+        # A kernel map divides by the roots of eigenvalues, which go down to the rounding error.
         sizes = np.abs(expected).max(axis=0)
-        slack = 1e-3 * sizes + np.sqrt(np.finfo(expected.dtype).eps) * sizes.max()
+        slack = 1e-3 * sizes + 16 * np.sqrt(np.finfo(expected.dtype).eps) * sizes.max()
         if np.mean((np.abs(found - expected) > slack).any(axis=1)) <= 0.25:
             return
     raise ValueError(
@@ -139,6 +140,11 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "shape") and not is_dask(X)
 
 
+def frame_names(frame: Any) -> tuple[str, ...] | None:
+    names = tuple(frame.columns)
+    return names if all(isinstance(name, str) for name in names) else None
+
+
 class FrameSource(RowSource):
     """A data frame that reaches `features` as it is, with its names and its text columns.
 
@@ -174,6 +180,7 @@ class _TransformedSource(RowSource):
     ) -> Result:
         # An empty batch has no features to give `function`, hence lists of at most one result.
         join = partial(_merge_lists, merge)
+        results: list[Result]
         results = self._source.reduce(partial(_reduce_chunks, self._chunks, function, join), join)
         if not results:
             raise ValueError("there are no rows to read")

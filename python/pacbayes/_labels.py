@@ -25,6 +25,8 @@ class LabelledRows(NamedTuple):
     baseline: float  # the share of the rarer class
     # A table's indicators of the levels that its rows happen to have.
     learnt_columns: tuple[int, ...]
+    learns_columns: bool
+    assumptions: tuple[str, ...]
 
     def require_fixed_columns(self) -> None:
         """For the bounds that count every row, and so leave none to choose the columns."""
@@ -63,18 +65,34 @@ def code_labels(
     n_rows = sum(tally.counts.values())
     if n_rows == 0:
         raise ValueError("X has 0 sample(s), while a minimum of 1 is required.")
-    if classes is None:
-        classes = _two_classes(tally)
-    for label in tally.counts:
-        if label not in classes.tolist():
-            raise ValueError(
-                f"y has the label {label!r}, but the model's classes are {classes.tolist()}"
-            )
-    code = partial(_coded, classes[1])
+    if classes is not None and getattr(source, "has_class_target", False):
+        code = partial(_coded, _positive_code(source, classes))
+    else:
+        classes = _two_classes(tally) if classes is None else classes
+        for label in tally.counts:
+            if label not in classes.tolist():
+                raise ValueError(
+                    f"y has the label {label!r}, but the model's classes are {classes.tolist()}"
+                )
+        code = partial(_coded, classes[1])
     coded = ArraySource(code(source.batch)) if type(source) is ArraySource else _Coded(source, code)
     baseline = 1 - max(tally.counts.values()) / n_rows
     learnt = tuple(getattr(source, "learnt_columns", ()))
-    return LabelledRows(coded, classes, n_rows, tally.n_columns, tally.names, baseline, learnt)
+    shape = (n_rows, tally.n_columns, tally.names)
+    return LabelledRows(
+        coded, classes, *shape, baseline, learnt, source.learns_columns, source.assumptions
+    )
+
+
+def _positive_code(source: Any, classes: NDArray[Any]) -> int:
+    """The code of `classes[1]` in a table that numbers its own labels; -1 if no row has it."""
+    labels: list[str] = source.encoding.classes
+    if classes.tolist() == [0, 1] and len(labels) == 2:
+        return 1  # The model was fitted on a table's codes.
+    named = [str(label) for label in classes.tolist()]
+    if not set(labels) <= set(named):
+        raise ValueError(f"the table has the labels {labels}, but the model's classes are {named}")
+    return labels.index(named[1]) if named[1] in labels else -1
 
 
 def restore_classes(saved: Any) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """What the classifiers share: passes over rows with labels 0 and 1, and saved weights."""
 
-import numbers
 import operator
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,12 +17,6 @@ from pacbayes._splitting import Sample
 from pacbayes._statistics import Statistics
 
 PREDICTORS = ("fixed", "gibbs")
-
-
-def checked_delta(delta: Any) -> float:
-    if isinstance(delta, bool) or not isinstance(delta, numbers.Real) or not 0 < float(delta) < 1:
-        raise ValueError(f"delta must be a number between 0 and 1; got {delta!r}")
-    return float(delta)
 
 
 def rows_to_hold(n_columns: int) -> int:

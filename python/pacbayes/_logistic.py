@@ -11,6 +11,7 @@ from pacbayes._arrays import (
     FloatArray,
     flag,
     optional_number,
+    probability,
     require_choice,
     require_same_names,
     thread_count,
@@ -23,7 +24,6 @@ from pacbayes._estimator import matching_columns, record_features, require_data,
 from pacbayes._labels import TWO_LABELS, code_labels, label_source, restore_classes
 from pacbayes._linear_classifiers import (
     PREDICTORS,
-    checked_delta,
     coefficients,
     error_rate,
     fit_logistic,
@@ -132,7 +132,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         have seen the rows.
         """
         require_fitted(self)
-        delta, threads = checked_delta(delta), thread_count(self.n_threads)
+        delta, threads = probability("delta", delta), thread_count(self.n_threads)
         require_choice("predictor", predictor, PREDICTORS)
         rows = code_labels(label_source(X, y), classes=self.classes_)
         rows.require_fixed_columns()
@@ -157,7 +157,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             n_counted=n,
             empirical_risk=empirical_risk,
             baseline=rows.baseline,
-            assumptions=(_FIXED_COLUMNS, TWO_LABELS),
+            assumptions=(_FIXED_COLUMNS, TWO_LABELS, *rows.assumptions),
         )
 
     def __sklearn_tags__(self) -> Any:

@@ -13,6 +13,7 @@ from pacbayes._arrays import (
     Blocks,
     FloatArray,
     optional_number,
+    probability,
     require_choice,
     require_same_names,
     thread_count,
@@ -20,7 +21,7 @@ from pacbayes._arrays import (
 from pacbayes._certificate import Certificate
 from pacbayes._core import classifiers
 from pacbayes._labels import TWO_LABELS, code_labels, label_source
-from pacbayes._linear_classifiers import PREDICTORS, checked_delta, rate_over, rows_of, rows_to_hold
+from pacbayes._linear_classifiers import PREDICTORS, rate_over, rows_of, rows_to_hold
 from pacbayes._sources import Batch
 from pacbayes._splitting import sample_rows
 
@@ -52,7 +53,7 @@ def certify_margin(
         ``LogisticRegression`` do.
     X, y : the rows and their labels
     delta : float
-        The probability that the certificate is false.
+        The certificate is false with at most this probability.
     predictor : {"fixed", "gibbs"}
         ``"fixed"`` covers ``model.predict``. ``"gibbs"`` is half as large and covers another
         classifier, which draws its weights from the posterior for every prediction.
@@ -66,7 +67,7 @@ def certify_margin(
     Certificate
         Its ``terms["kl"]`` is mu**2 / 2.
     """
-    delta, threads = checked_delta(delta), thread_count(n_threads)
+    delta, threads = probability("delta", delta), thread_count(n_threads)
     require_choice("predictor", predictor, PREDICTORS)
     constant = optional_number("intercept_scaling", intercept_scaling) or 0.0
     weights, intercept, classes = _linear_parts(model)
@@ -98,7 +99,7 @@ def certify_margin(
         n_counted=rows.n_rows,
         empirical_risk=totals[2] / rows.n_rows if predictor == "fixed" else risk,
         baseline=rows.baseline,
-        assumptions=(_FIXED_COLUMNS, TWO_LABELS),
+        assumptions=(_FIXED_COLUMNS, TWO_LABELS, *rows.assumptions),
     )
 
 

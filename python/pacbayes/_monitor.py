@@ -21,6 +21,7 @@ from pacbayes._certification.passes import Scorer, checked_targets, feature_mean
 from pacbayes._certification.predictor import Models, Predictor, mixture
 from pacbayes._certification.task import checked_task
 from pacbayes._core import certificates as core
+from pacbayes._draws import draws
 from pacbayes._errors import locate
 from pacbayes._features import refuse_saving
 from pacbayes._sources import ArraySource, Batch
@@ -98,7 +99,7 @@ class RiskMonitor:
                 'predictor="fixed". Use predictor="gibbs", or give it a fitted model to watch'
             )
         self._model = model
-        self._generator = np.random.default_rng([resolve_seed(random_state), 2])
+        self._generator = draws([resolve_seed(random_state), 2])
         self._names: tuple[str, ...] | None = None
         self._progress: _Progress | None = None
 

@@ -8,7 +8,6 @@ import numpy as np
 from pacbayes._archive import State
 from pacbayes._arrays import FloatArray
 from pacbayes._estimator import matching_columns, require_fitted
-from pacbayes._notebook import ShowsResult
 from pacbayes._posterior import Options, Posterior
 from pacbayes._statistics import Statistics
 from pacbayes._statistics_estimator import Parameters, StatisticsRegressor, solved
@@ -19,7 +18,7 @@ def _options(parameters: Parameters) -> Options:
     return Options(*(parameters[name] for name in Options._fields))
 
 
-class BayesianRegressor(ShowsResult, StatisticsRegressor[Posterior]):
+class BayesianRegressor(StatisticsRegressor[Posterior]):
     """Exact Bayesian linear regression, from one pass over the rows.
 
     Parameters

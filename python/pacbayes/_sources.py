@@ -30,6 +30,16 @@ class Batch(NamedTuple):
 class RowSource(ABC):
     """Rows that can be read again and again, always in the same order."""
 
+    @property
+    def learns_columns(self) -> bool:
+        """Whether a row can add a column. The answer does not depend on which rows there are."""
+        return False
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What a certificate must say about how these rows were chosen."""
+        return ()
+
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
         """Every batch, in order, in this process."""
@@ -56,7 +66,8 @@ class RowSource(ABC):
         from pacbayes._statistics import statistics_of_batch
 
         gather = partial(statistics_of_batch, precision=precision, n_threads=n_threads)
-        return self.reduce(gather, operator.add)
+        total: Statistics = self.reduce(gather, operator.add)
+        return total
 
 
 class ArraySource(RowSource):

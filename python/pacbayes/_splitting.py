@@ -74,7 +74,8 @@ def sample_size(n_features: int) -> int:
 
 def sample_rows(source: RowSource, seed: int, size: int) -> Sample:
     """Gather the `size` rows with the smallest keys, in one pass."""
-    return source.reduce(partial(sample_batch, seed, size), partial(merge_samples, size))
+    sample: Sample = source.reduce(partial(sample_batch, seed, size), partial(merge_samples, size))
+    return sample
 
 
 def sample_batch(seed: int, size: int, batch: Batch) -> Sample:

@@ -130,12 +130,13 @@ class Statistics:
     def load(cls, path: _archive.PathLike) -> Self:
         """Read what `save` wrote. It runs no code from the file."""
 
-        def build(kind: str, state: _archive.State) -> Self:
+        def build(kind: str, state: _archive.State) -> Any:
             if kind != "Statistics":
                 raise ValueError(f"it holds a {kind!r}, not Statistics: use pacbayes.load")
             return cls._from_state(state)
 
-        return _archive.read(path, build)
+        loaded: Self = _archive.read(path, build)
+        return loaded
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._from_state, (self._to_state(),), {"_threads": self._threads}

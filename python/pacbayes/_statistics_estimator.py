@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from pacbayes._archive import State
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._notebook import ShowsResult
 from pacbayes._sources import RowSource, is_dask
 from pacbayes._statistics import Statistics
 
@@ -52,7 +53,7 @@ class _Fit(Generic[Solution]):
         return self.known
 
 
-class StatisticsRegressor(RegressorMixin, BaseEstimator, Generic[Solution]):
+class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[Solution]):
     """A subclass has the parameters `precision` and `n_threads`, and says how to solve."""
 
     @staticmethod
@@ -74,7 +75,7 @@ class StatisticsRegressor(RegressorMixin, BaseEstimator, Generic[Solution]):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
-        self._check(vars(self))  # A bad option should not wait for a long pass.
+        self._check(dict(vars(self)))  # A bad option should not wait for a long pass.
         statistics = self._new_statistics()
         return self.fit_statistics(statistics.update(X, self._targets(y), sample_weight))
 

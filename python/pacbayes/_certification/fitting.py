@@ -51,7 +51,7 @@ def resolve_method(task: Task, method: Any, prior: Any) -> str:
 def certify(
     task: Task, method: str, prior: str, candidates: list[Any], source: RowSource, n_features: int
 ) -> Outcome:
-    task = replace(task, n_candidates=len(candidates))
+    task = replace(task, n_candidates=len(candidates), assumptions=source.assumptions)
     transforms = any(candidate is not None for candidate in candidates)
     # A table's indicator columns were found by reading every row, the counted ones too.
     n_learnt = len(getattr(source, "learnt_columns", ()))
@@ -65,7 +65,7 @@ def certify(
     elif prior == "learnt":
         run, edges = pac_bayes.certify_learnt, pac_bayes.LEARNT_EDGES
     else:
-        prepares = transforms or n_learnt > 0 or task.miss_rate is not None
+        prepares = transforms or source.learns_columns or task.miss_rate is not None
         run, edges = pac_bayes.certify_data_free, (_SHARE_FOR_PREPARATION * prepares, 1.0)
 
     columns = None

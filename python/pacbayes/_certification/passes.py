@@ -104,7 +104,9 @@ def _statistics_by_part(task: Task, edges: Sequence[float], batch: Batch) -> lis
 
 def checked_sample(task: Task, source: RowSource, size: int) -> Sample:
     """The rows with the smallest keys, once every target has been checked."""
-    return source.reduce(partial(_checked_sample_batch, task, size), partial(merge_samples, size))
+    gather = partial(_checked_sample_batch, task, size)
+    sample: Sample = source.reduce(gather, partial(merge_samples, size))
+    return sample
 
 
 def _checked_sample_batch(task: Task, size: int, batch: Batch) -> Sample:
@@ -113,7 +115,8 @@ def _checked_sample_batch(task: Task, size: int, batch: Batch) -> Sample:
 
 def statistics_with_constant(task: Task, source: RowSource, low: float) -> Statistics:
     """Of the rows with keys from `low`, with a last feature that is always 1."""
-    return source.reduce(partial(_statistics_with_constant, task, low), operator.add)
+    total: Statistics = source.reduce(partial(_statistics_with_constant, task, low), operator.add)
+    return total
 
 
 def _statistics_with_constant(task: Task, low: float, batch: Batch) -> Statistics:

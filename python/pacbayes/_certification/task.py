@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from pacbayes._arrays import optional_number, require_choice, thread_count
-from pacbayes._certificate import Certificate
+from pacbayes._arrays import optional_number, probability, require_choice, thread_count
+from pacbayes._certificate import Certificate, range_assumption
 
 UNBOUNDED = (-math.inf, math.inf)
 # Squares of anything between these are normal doubles.
@@ -24,6 +24,7 @@ class Task:
     seed: int = 0
     # The number of feature maps that share delta.
     n_candidates: int = 1
+    assumptions: tuple[str, ...] = ()
 
     @property
     def squared(self) -> bool:
@@ -63,10 +64,7 @@ class Task:
             "assumptions": (),
         }
         description = shared | description
-        if self.target_range is not None:
-            low, high = self.target_range
-            stated = f"Every target, new ones included, is between {low:.15g} and {high:.15g}."
-            description["assumptions"] += (stated,)
+        description["assumptions"] += range_assumption(self.target_range) + self.assumptions
         if formula is None:
             return Certificate.vacuous(**description)
         return Certificate(formula=formula, **description)
@@ -105,18 +103,11 @@ def checked_task(
         loss,
         None if target_range is None else _checked_range(target_range),
         tolerance,
-        None if miss_rate is None else _checked_probability("miss_rate", miss_rate),
-        _checked_probability("delta", delta),
+        None if miss_rate is None else probability("miss_rate", miss_rate),
+        probability("delta", delta),
         predictor,
         thread_count(n_threads),
     )
-
-
-def _checked_probability(name: str, given: Any) -> float:
-    value = optional_number(name, given)
-    if value is None or not 0 < value < 1:
-        raise ValueError(f"{name} must be between 0 and 1, both excluded; got {given!r}")
-    return value
 
 
 def _checked_range(given: Any) -> tuple[float, float]:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pacbayes._arrays import Columns, as_columns, thread_count
-from pacbayes._certificate import Certificate
+from pacbayes._certificate import Certificate, range_assumption
 from pacbayes._core import voters as core
+from pacbayes._draws import draws
 from pacbayes._ensembles import inputs
 from pacbayes._ensembles.posteriors import PREDICTORS, Options, choose
 from pacbayes._ensembles.result import CertifiedVoters
@@ -81,7 +82,7 @@ def _certify(
             "a vote needs losses of 0 or 1, or predictions and y. For other losses, use "
             "method='erm', 'soft_erm' or 'gibbs'"
         )
-    generator = np.random.default_rng([seed, 1])
+    generator = draws([seed, 1])
     convex, bagged = target_range is not None, counted is not None
     weights, formula, terms = choose(tally, options, generator, convex=convex, bagged=bagged)
 
@@ -97,7 +98,7 @@ def _certify(
         "baseline": scores.baseline(),
         "target_range": target_range,
         "seed": None if options.n_draws is None else seed,
-        "assumptions": (_PARTLY_SEEN if bagged else _UNSEEN,),
+        "assumptions": (_PARTLY_SEEN if bagged else _UNSEEN, *range_assumption(target_range)),
     }
     if terms:
         # The terms hold the risk of a vote's members, which is not the vote's own.
@@ -145,7 +146,7 @@ def certify_finite_class(
         minimise the bound. The last two are weighted votes that minimise the bound of that name.
         Choose it beforehand, or divide `delta` by the number tried.
     delta : float
-        The probability that the certificate is false.
+        The certificate is false with at most this probability.
     prior : array of shape (models,), optional
         Equal by default. It is scaled to sum to 1.
     weights : array of shape (models,) or "uniform", optional

@@ -40,6 +40,7 @@ def evidence_terms(ax: Axes, risk_term: float, kl: float, is_evidence: bool) -> 
     ax.use_sticky_edges = False
     ax.margins(x=0.16)
     _name_rows(ax, labels, "nats")
+    ax.set_yticklabels(labels)  # These are ours, and keep their line break.
 
 
 def _name_rows(ax: Axes, names: Sequence[str], unit: str) -> None:

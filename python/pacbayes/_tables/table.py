@@ -189,6 +189,19 @@ class Table(RowSource):
         return [*self._notes, *scales]
 
     @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What a certificate must say about how these rows were chosen."""
+        complete = "It covers only rows with no missing cell, the target included."
+        return (complete,) if self.rows_dropped else ()
+
+    @property
+    def learns_columns(self) -> bool:
+        """Whether a row can add a feature, by a level that is new."""
+        known = self._known
+        categories = {column.name for column in known._columns if column.kind == CATEGORY}
+        return bool(categories - set(known.target_names))
+
+    @property
     def learnt_columns(self) -> list[int]:
         """The features that exist only because some row of this table has their level."""
         given = set(self._known.feature_names)
