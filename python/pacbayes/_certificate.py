@@ -88,7 +88,7 @@ class Certificate:
         object.__setattr__(self, "bound", self.recompute())
 
     @classmethod
-    def vacuous(cls, **description: Any) -> Certificate:
+    def _vacuous(cls, **description: Any) -> Certificate:
         """Return the certificate that counts no rows: its bound is the largest possible loss."""
         return cls(formula=_TRIVIAL, terms={}, n_counted=0, empirical_risk=None, **description)
 

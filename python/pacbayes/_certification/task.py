@@ -66,7 +66,7 @@ class Task:
         description = shared | description
         description["assumptions"] += range_assumption(self.target_range) + self.assumptions
         if formula is None:
-            return Certificate.vacuous(**description)
+            return Certificate._vacuous(**description)
         return Certificate(formula=formula, **description)
 
 

@@ -106,7 +106,7 @@ def _certify(
         description.update(formula=formula, terms=terms, scale=scale, n_counted=terms["n"])
         certificate = Certificate(**description, empirical_risk=risk)
     else:
-        certificate = Certificate.vacuous(**description)
+        certificate = Certificate._vacuous(**description)
     return CertifiedVoters(certificate, weights, scale * tally.risks, generator, ensemble)
 
 
