@@ -332,3 +332,12 @@ def test_bad_rows_are_named_and_leave_the_model_as_it_was():
     with pytest.raises(pb.NumericalError):
         model.predict([[1e308, -1e308, 0]])
     assert model.certificate_ is before
+
+
+def test_a_tolerance_far_beyond_every_residual():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    y = X[:, 0] + rng.normal(size=200)
+    for tolerance in np.geomspace(4, 60, 60):
+        model = pb.CertifiedRegressor(loss="tolerance", tolerance=tolerance, random_state=0)
+        assert model.fit(X, y).certificate_.empirical_risk == 0

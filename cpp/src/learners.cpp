@@ -140,6 +140,8 @@ Matrix tune_for_tolerance(const LinearModels& model, const Rows& x, const Rows& 
   // Regressing the pull on x gives the natural gradient, and the evidence shrinks it to nothing
   // where it is only noise.
   const auto pull = pull_on_predictions(residuals, predictions, model.clip(), tolerance / unit);
+  // With no residual near the tolerance, the pull is too small to move the model, or to square.
+  if (mean_square(pull) < 1e-40) return function;
   Statistics statistics;
   statistics.update(x, Rows::row_major(pull.data(), n, 1), nullptr, Precision::fast, execution);
   const Matrix slope = learn_functions(statistics, model.centre(), 0, false, execution);
