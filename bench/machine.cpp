@@ -29,7 +29,7 @@ thread_local volatile double sink = 0;
 
 template <class Term>
 void accumulate(long steps, const Term& next) {
-  Vector sums[chains];
+  Vector sums[chains] = {};
   for (int k = 0; k < chains; ++k) sums[k] = Vector{} + (sink + k);
   for (long step = 0; step < steps; ++step) {
 #pragma GCC unroll 12

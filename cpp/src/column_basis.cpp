@@ -185,6 +185,7 @@ void ColumnBasis::set_ridge(Index member, double ridge) {
   wear(std::max(growth.hi, shrinkage.hi));
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the caller may pass members_ itself.
 void ColumnBasis::assign(std::vector<Index> members, std::span<const double> ridges_by_column) {
   clear(squares_, 0, width());
   clear(fitted_, 0, width());

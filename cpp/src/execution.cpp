@@ -21,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto interrupt_period = std::chrono::milliseconds(50);
 
 // Unwinds a task whose result is no longer wanted.
-struct Cancelled {};
+struct Cancelled : std::exception {};
 
 // The earliest failure of a loop. Tasks before it run on, so the error that is reported does not
 // depend on timing; an interrupt counts as task -1, and so stops them all.

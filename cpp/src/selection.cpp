@@ -160,6 +160,7 @@ void keep(const Problem& problem, Fit fit, double log_prior, double probability,
                                    model.coefficients);
   }
   std::vector<std::pair<Index, double>> terms;
+  terms.reserve(model.columns.size());
   for (std::size_t a = 0; a < model.columns.size(); ++a) {
     terms.emplace_back(model.columns[a], model.coefficients[a]);
   }

@@ -117,12 +117,15 @@ struct Sample {
   std::vector<double> inclusion;                // of each group, from its conditional probabilities
 };
 
+std::mt19937_64 generator_of(std::uint64_t seed, Index chain) {
+  std::seed_seq seeds{seed & 0xffffffff, seed >> 32, static_cast<std::uint64_t>(chain)};
+  return std::mt19937_64(seeds);
+}
+
 class Sampler {
  public:
   Sampler(const Scorer& scorer, const SubsetSpace& space, std::uint64_t seed, Index chain)
-      : state_(scorer, space) {
-    std::seed_seq seeds{seed & 0xffffffff, seed >> 32, static_cast<std::uint64_t>(chain)};
-    generator_.seed(seeds);
+      : state_(scorer, space), generator_(generator_of(seed, chain)) {
     sample_.inclusion.resize(space.size());
     for (Index group = 0; group < space.size(); ++group) {
       if (space.log_out[group] == impossible) {
@@ -208,6 +211,7 @@ class Sampler {
       const Entry here = state_.entry();
       record(here, 0);
       std::vector<std::pair<double, Index>> flips;
+      flips.reserve(free_.size());
       for (const Index group : free_) flips.emplace_back(state_.log_odds_of_flip(group), group);
       if (flips.empty()) return;
       if (const auto [odds, group] = std::ranges::max(flips); odds > 1e-9) {

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstdio>
+#include <string>
 #include <exception>
 #include <random>
 
@@ -16,7 +17,8 @@ int failed = 0;
 
 void check(bool holds, const char* what) {
   ++(holds ? passed : failed);
-  if (!holds) std::printf("failed on %s: %s\n", name_of(active_instruction_set()).data(), what);
+  if (holds) return;
+  std::printf("failed on %s: %s\n", std::string(name_of(active_instruction_set())).c_str(), what);
 }
 
 void check_near(double got, double expected, double tolerance, const char* what) {

@@ -37,7 +37,7 @@ from pacbayes._linear_classifiers import (
     weights_state,
 )
 from pacbayes._notebook import ShowsResult
-from pacbayes._splitting import resolve_seed
+from pacbayes._splitting import refuse_fit_arguments, resolve_seed
 
 
 class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
@@ -99,14 +99,9 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, **unsupported: Any) -> Self:
+    def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
         """Learn the classifier and its certificate. Sample weights are refused."""
-        if unsupported.pop("sample_weight", None) is not None:
-            raise ValueError(
-                "sample_weight cannot be certified: copies of a row are not independent rows"
-            )
-        if unsupported:
-            raise TypeError(f"fit() got an unexpected keyword argument {next(iter(unsupported))!r}")
+        refuse_fit_arguments(refused)
         settings = Settings(
             self._construction(),
             self.predictor,

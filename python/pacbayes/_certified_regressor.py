@@ -21,7 +21,7 @@ from pacbayes._errors import locate, warn
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
 from pacbayes._notebook import ShowsResult
 from pacbayes._sources import ArraySource, RowSource, as_source
-from pacbayes._splitting import refuse_weights, resolve_seed
+from pacbayes._splitting import refuse_fit_arguments, resolve_seed
 
 # Far more than can be fitted; it keeps a damaged file from asking for all of memory.
 _MOST_COLUMNS = 1_000_000
@@ -103,9 +103,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
 
         `sample_weight` is refused, since weighted rows are not independent.
         """
-        refuse_weights(refused.pop("sample_weight", None))
-        if refused:
-            raise TypeError(f"fit() got an unexpected keyword argument {min(refused)!r}")
+        refuse_fit_arguments(refused)
         task = checked_task(
             loss=self.loss,
             target_range=self.target_range,

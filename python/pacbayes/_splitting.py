@@ -113,9 +113,16 @@ def _batch_size(batch: Batch) -> int:
     return batch.X.n_rows
 
 
+def refuse_fit_arguments(arguments: dict[str, Any]) -> None:
+    """`fit` takes them as keywords: by naming sample_weight it would claim to support it."""
+    refuse_weights(arguments.pop("sample_weight", None))
+    if arguments:
+        raise TypeError(f"fit() got an unexpected keyword argument {min(arguments)!r}")
+
+
 def refuse_weights(weights: Any) -> None:
     if weights is not None:
         raise ValueError(
-            "a certificate cannot use sample weights: a row of weight 3 is three copies, and "
+            "a certificate cannot use sample_weight: a row of weight 3 is three copies, and "
             "copies are not independent rows. Fit without weights"
         )
