@@ -230,7 +230,7 @@ class Certificate:
         if self.baseline is None or self.beats_constant:
             return ""
         if self.loss == "squared_error":
-            constant = f"RMSE {math.sqrt(self.baseline):.3g}"
+            constant = f"RMSE {_digits(math.sqrt(self.baseline))}"
         else:
             constant = f"{self.baseline:.3g}" if self.loss == "bounded" else f"{self.baseline:.1%}"
         return f", which is no better than a constant prediction ({constant})"
