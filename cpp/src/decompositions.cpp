@@ -162,20 +162,6 @@ SingularDecomposition jacobi_singular(Matrix matrix, const Matrix& targets) {
 
 }  // namespace
 
-std::optional<EigenDecomposition> eigen_decomposition(Matrix matrix) {
-  const auto dsyevd = lapack().dsyevd;
-  if (dsyevd == nullptr) return std::nullopt;
-  int order = static_cast<int>(matrix.rows()), info = 0;
-  int work_size = 1 + 70 * order + 2 * order * order, integer_size = 3 + 5 * order;
-  std::vector<double> values(order), work(work_size);
-  std::vector<int> integers(integer_size);
-  char vectors = 'V', lower = 'L';
-  dsyevd(&vectors, &lower, &order, matrix.data(), &order, values.data(), work.data(), &work_size,
-         integers.data(), &integer_size, &info);
-  if (info != 0) return std::nullopt;
-  return EigenDecomposition{std::move(values), std::move(matrix)};
-}
-
 SingularDecomposition singular_decomposition(const Matrix& matrix, const Matrix& targets,
                                              bool graded) {
   if (matrix.rows() >= fewest_lapack_columns) {

@@ -15,7 +15,8 @@ struct EigenDecomposition {
   Matrix vectors;              // one a row
 };
 
-// Of a symmetric matrix, to within rounding of its largest eigenvalue. Nothing without LAPACK.
+// Of a matrix of cross-products, to within rounding of its largest eigenvalue. Nothing if the
+// iteration does not settle.
 std::optional<EigenDecomposition> eigen_decomposition(Matrix matrix);
 
 // matrix = U diag(values) V', with the rows of `right` those of V' and then a basis of the rest.

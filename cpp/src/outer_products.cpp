@@ -8,30 +8,10 @@
 namespace pacbayes {
 namespace {
 
-static_assert(Panel::default_capacity <= kernels::Strips::most_rows);
-
-constexpr Index block_rows = 128;
+static_assert(OuterProducts::block_rows <= kernels::Strips::most_rows);
 
 Index value_size(const ColumnGroup& group) {
   return group.single_precision ? sizeof(float) : sizeof(double);
-}
-
-// Lists the memory of rows [begin, begin + count), where it is dense, in runs of `run_bytes`.
-void list_runs(const Rows& rows, Index begin, Index count, Index run_bytes,
-               std::vector<const std::byte*>& runs) {
-  if (rows.index() != nullptr || count <= 0) return;
-  for (const ColumnGroup& group : rows.groups()) {
-    const Index size = value_size(group);
-    const bool by_column = group.row_stride == size;
-    if (!by_column &&
-        (group.column_stride != size || group.row_stride > 2 * size * group.columns)) {
-      continue;
-    }
-    for (Index j = 0; j < (by_column ? group.columns : 1); ++j) {
-      const std::byte* start = group.data + begin * group.row_stride + j * group.column_stride;
-      for (Index at = 0; at < count * group.row_stride; at += run_bytes) runs.push_back(start + at);
-    }
-  }
 }
 
 }  // namespace
@@ -54,22 +34,30 @@ OuterProducts::OuterProducts(const Rows& data, std::span<const double> shifts)
   shifts_.resize(strips_.columns() * kernels_.strip_width);
 }
 
-void OuterProducts::add(Index begin, Index count, const double* row_scale, const Rows* weights) {
-  const kernels::Source source{columns_.data(), data_.columns(), data_.index(), shifts_.data()};
-  const kernels::Strips strips{strips_.column(0), strips_.stride(), data_.columns() + 1};
-  constexpr Index run_bytes = block_rows * sizeof(double);
-  for (Index done = 0; done < count; done += block_rows) {
-    const Index size = std::min(block_rows, count - done);
-    kernels_.pack(source, begin + done, size, row_scale ? row_scale + done : nullptr, strips);
-    const Index next = begin + done + block_rows;
-    runs_.clear();
-    list_runs(data_, next, std::min(block_rows, data_.size() - next), run_bytes, runs_);
-    if (weights != nullptr) {
-      const Index later = next + Panel::default_capacity;
-      list_runs(*weights, later, std::min(block_rows, data_.size() - later), run_bytes, runs_);
+void OuterProducts::expect(const Rows& rows, Index begin, Index end) {
+  end = std::min(end, rows.size());
+  if (rows.index() != nullptr || begin >= end) return;
+  for (const ColumnGroup& group : rows.groups()) {
+    const Index size = value_size(group);
+    const bool by_column = group.row_stride == size;
+    const bool by_row = group.column_stride == size && group.row_stride > 0 &&
+                        group.row_stride <= 2 * size * group.columns;
+    if (!by_column && !by_row) continue;
+    const Index lines = ceil_divide((end - begin) * group.row_stride, kernels::Stretch::line);
+    for (Index j = 0; j < (by_column ? group.columns : 1); ++j) {
+      upcoming_.push_back({group.data + begin * group.row_stride + j * group.column_stride, lines});
+      upcoming_lines_ += lines;
     }
-    kernels_.add_products(strips, size, {runs_.data(), std::ssize(runs_)}, tiles_.column(0));
   }
+}
+
+void OuterProducts::add(Index begin, Index count, const double* row_scale) {
+  kernels_.add_products(
+      {columns_.data(), data_.columns(), data_.index(), shifts_.data()}, begin, count, row_scale,
+      {strips_.column(0), strips_.stride(), data_.columns() + 1},
+      {upcoming_.data(), std::ssize(upcoming_), upcoming_lines_}, tiles_.column(0));
+  upcoming_.clear();
+  upcoming_lines_ = 0;
 }
 
 void OuterProducts::collect(double* triangle) {

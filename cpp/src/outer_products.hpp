@@ -13,11 +13,15 @@ namespace pacbayes {
 // of ones. It holds one worker's buffers.
 class OuterProducts {
  public:
+  static constexpr Index block_rows = 128;
+
   OuterProducts(const Rows& data, std::span<const double> shifts);
 
-  // Adds up to Panel::default_capacity rows, each times its entry of `row_scale` unless that is
-  // null. It fetches the rows that follow, and their `weights`, meanwhile.
-  void add(Index begin, Index count, const double* row_scale, const Rows* weights);
+  // Has the next `add` fetch rows [begin, end) meanwhile, where their memory is dense.
+  void expect(const Rows& rows, Index begin, Index end);
+
+  // Adds 1 to `block_rows` rows, each times its entry of `row_scale` unless that is null.
+  void add(Index begin, Index count, const double* row_scale);
 
   // Writes the sums as a lower triangle, and starts again from zero.
   void collect(double* triangle);
@@ -29,7 +33,8 @@ class OuterProducts {
   std::vector<double> shifts_;
   Panel strips_;  // for its aligned memory, as is the next
   Panel tiles_;
-  std::vector<const std::byte*> runs_;
+  std::vector<kernels::Stretch> upcoming_;
+  Index upcoming_lines_ = 0;
 };
 
 }  // namespace pacbayes

@@ -40,24 +40,6 @@ void add_losses(const kernels::LossTask& task, std::span<const double> bets, Tal
   }
 }
 
-// Asks for the memory of rows [begin, end) in order, where it is dense. That is several times
-// faster than the scattered reads that then find it cached.
-void prefetch(const Rows& rows, Index begin, Index end) {
-  constexpr Index line = 64;
-  if (rows.index() != nullptr) return;
-  end = std::min(end, rows.size());
-  for (const ColumnGroup& group : rows.groups()) {
-    const bool by_row = group.column_stride > 0 && group.column_stride < group.row_stride;
-    if (group.row_stride > (by_row ? 2 * group.columns * group.column_stride : line)) continue;
-    for (Index run = 0; run < (by_row ? 1 : group.columns); ++run) {
-      const std::byte* start = group.data + run * group.column_stride;
-      for (Index at = begin * group.row_stride; at < end * group.row_stride; at += line) {
-        __builtin_prefetch(start + at, 0, 2);
-      }
-    }
-  }
-}
-
 // Adds up what tally_rows(block, begin, end, tally) finds in each piece of the rows.
 template <class TallyRows>
 Tally tally_pieces(const LinearModels& models, const Rows& x, const Rows& y, const Tally& empty,
@@ -93,7 +75,6 @@ Tally tally_own_parts(const LinearModels& models, const Rows& x, const Rows& y, 
       kernels::LossTask task = block.loss_task(models.clip());
       Index kept = 0;
       for (Index i = 0; i < task.size; ++i) {
-        if (i % 8 == 0) prefetch(x, begin + task.size + i, begin + task.size + i + 8);
         const Index part = split.part_of(begin + i);
         const Index nearest = std::min(std::max<Index>(part, 0), parts - 1);
         predictions[kept] = block.values(nearest)[i];
@@ -139,37 +120,30 @@ void require_targets_within(const Rows& y, Interval range) {
 std::vector<Statistics> statistics_by_part(const Rows& x, const Rows& y, const Split& split,
                                            const Execution& execution) {
   require_one_target(x, y);
-  // Narrow rows are limited by memory, so each thread deals out a piece that stays in its cache.
-  // Wide ones have large statistics, so the threads share one part at a time.
-  const bool narrow = x.columns() <= 64;
-  const Index step = narrow ? 1 << 14 : 1 << 18;
-  const Execution alone{1};
-  // An inexact sum cannot make a certificate false, and a piece's parts would each look small
-  // enough for extended precision.
-  const Precision precision = x.size() > step ? Precision::fast : Precision::automatic;
-
   std::vector<Statistics> totals(split.parts(), Statistics(x.columns(), 1));
-  const auto add_piece = [&](Index task, std::vector<Statistics>& sums, const Execution& inner) {
-    const Index begin = task * step, end = std::min(x.size(), begin + step);
-    const auto parts = split.deal(begin, end);
-    if (narrow) prefetch(x.beside(y), begin, end);
-    for (Index part = 0; part < split.parts(); ++part) {
-      if (parts[part].empty()) continue;
-      sums[part].update(x.select(parts[part]), y.select(parts[part]), nullptr, precision, inner);
-    }
+  // Wide rows have large statistics, so the threads share one part at a time.
+  const bool narrow = x.columns() <= 64;
+  const Index step = narrow ? 1 << 16 : 1 << 18;
+  const auto deal = [&](Index task) {
+    return split.deal(task * step, std::min(x.size(), (task + 1) * step));
   };
   const Index tasks = ceil_divide(x.size(), step);
-  if (!narrow) {
-    for (Index task = 0; task < tasks; ++task) add_piece(task, totals, execution);
+  // An inexact sum cannot make a certificate false, so only few rows get extended precision.
+  const bool few = x.size() <= (narrow ? 1 << 14 : step);
+  if (few || !narrow) {
+    for (Index task = 0; task < tasks; ++task) {
+      const auto parts = deal(task);
+      for (Index part = 0; part < split.parts(); ++part) {
+        if (parts[part].empty()) continue;
+        totals[part].update(x.select(parts[part]), y.select(parts[part]), nullptr,
+                            few ? Precision::automatic : Precision::fast, execution);
+      }
+    }
     return totals;
   }
+  // Narrow ones are limited by memory, so each thread sums all parts of a piece together.
   ordered_reduce(
-      execution, tasks,
-      [&](Index task, int) {
-        std::vector<Statistics> sums(split.parts(), Statistics(x.columns(), 1));
-        add_piece(task, sums, alone);
-        return sums;
-      },
+      execution, tasks, [&](Index task, int) { return Statistics::of_parts(x, y, deal(task)); },
       [&](const std::vector<Statistics>& sums) {
         for (Index part = 0; part < split.parts(); ++part) totals[part].merge(sums[part]);
       });

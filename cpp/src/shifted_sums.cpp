@@ -18,6 +18,7 @@ namespace pacbayes {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double fast_error = 0x1p-52;
 constexpr Index block_rows = Panel::default_capacity;
 
 struct Range {
@@ -177,16 +178,24 @@ class FastSummer {
  public:
   FastSummer(const Rows& data, const Rows* weights, std::span<const double> shifts,
              const Plan& plan)
-      : reader_(weights, plan), products_(data, shifts) {}
+      : data_(data), reader_(weights, plan), products_(data, shifts) {}
 
   void add(Index begin, Index count, ShiftedSums& sums) {
     reader_.read(begin, count, true, sums);
-    products_.add(begin, count, reader_.roots(), reader_.source());
+    constexpr Index step = OuterProducts::block_rows;
+    for (Index done = 0; done < count; done += step) {
+      const Index next = begin + done + step, later = next + block_rows;
+      products_.expect(data_, next, next + step);
+      if (reader_.source()) products_.expect(*reader_.source(), later, later + step);
+      const double* roots = reader_.roots() ? reader_.roots() + done : nullptr;
+      products_.add(begin + done, std::min(step, count - done), roots);
+    }
   }
 
   void finish(ShiftedSums& sums) { products_.collect(sums.products.hi.data()); }
 
  private:
+  const Rows& data_;
   WeightReader reader_;
   OuterProducts products_;
 };
@@ -274,7 +283,7 @@ std::vector<bool> varying_columns(const Rows& data, const Rows* weights, const S
 ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
                          const Execution& execution) {
   ShiftedSums total;
-  total.relative_error = extended ? 0x1p-101 : 0x1p-52;
+  total.relative_error = extended ? 0x1p-101 : fast_error;
   if (extended) {
     for (const Range range : column_ranges(data, weights, execution)) {
       total.shifts.push_back(exact_shift(range));
@@ -287,6 +296,53 @@ ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
     total.varies = varying_columns(data, weights, total, execution);
   }
   return total;
+}
+
+std::vector<ShiftedSums> shifted_sums_of_parts(const Rows& data,
+                                               std::span<const std::span<const Index>> parts) {
+  const Index count = std::ssize(parts);
+  std::vector<ShiftedSums> sums(count);
+  std::vector<Rows> selections(count);
+  std::vector<OuterProducts> products;
+  products.reserve(count);
+  Index rows = 0, first = data.size(), end = 0;
+  for (Index k = 0; k < count; ++k) {
+    selections[k] = data.select(parts[k]);
+    sums[k].shifts = median_shifts(selections[k], nullptr);
+    products.emplace_back(selections[k], sums[k].shifts);
+    rows += selections[k].size();
+    first = std::min(first, parts[k].front());
+    end = std::max(end, parts[k].back() + 1);
+  }
+
+  // The part that lags furthest goes next, so all read within a window that stays in the cache.
+  // Each block fetches its share of the rows just past that window.
+  const Index lead = std::min<Index>(count * OuterProducts::block_rows * 2, 32768 / data.columns());
+  std::vector<Index> done(count);
+  const auto next_row = [&](Index k) {
+    return done[k] < std::ssize(parts[k]) ? parts[k][done[k]] : end;
+  };
+  for (Index added = 0; added < rows;) {
+    checkpoint();
+    Index k = 0;
+    for (Index other = 1; other < count; ++other) k = next_row(other) < next_row(k) ? other : k;
+    const Index size = std::min(OuterProducts::block_rows, std::ssize(parts[k]) - done[k]);
+    const auto reached = [&](Index share) { return first + lead + share * (end - first) / rows; };
+    products[k].expect(data, reached(added), reached(added + size));
+    products[k].add(done[k], size, nullptr);
+    done[k] += size;
+    added += size;
+  }
+
+  for (Index k = 0; k < count; ++k) {
+    sums[k].products = ExtendedVector(triangle_size(data.columns() + 1));
+    products[k].collect(sums[k].products.hi.data());
+    sums[k].rows = selections[k].size();
+    sums[k].weight = static_cast<double>(sums[k].rows);
+    sums[k].relative_error = fast_error;
+    sums[k].varies = varying_columns(selections[k], nullptr, sums[k], Execution{1});
+  }
+  return sums;
 }
 
 }  // namespace pacbayes

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "pacbayes/execution.hpp"
@@ -22,5 +23,10 @@ struct ShiftedSums {
 // Throws LocatedError for a bad weight. A bad value in `data` makes the products non-finite.
 ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
                          const Execution& execution);
+
+// The fast pass, on one thread, for each of several increasing lists of rows, none of them empty.
+// It reads the memory once, in order, and each result depends on its own rows alone.
+std::vector<ShiftedSums> shifted_sums_of_parts(const Rows& data,
+                                               std::span<const std::span<const Index>> parts);
 
 }  // namespace pacbayes

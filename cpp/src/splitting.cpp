@@ -1,6 +1,7 @@
 #include "pacbayes/splitting.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "pacbayes/errors.hpp"
@@ -52,23 +53,20 @@ std::vector<std::vector<Index>> Split::deal(Index begin, Index end) const {
 std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, Index size) {
   require(size > 0, "the sample's size", "positive", static_cast<double>(size));
   std::vector<std::pair<double, Index>> kept;
-  const auto drop_the_excess = [&] {
-    if (std::ssize(kept) <= size) return;
-    std::ranges::nth_element(kept, kept.begin() + size - 1);
-    kept.resize(size);
-  };
-  double threshold = 1;
-  for (Index row = 0; row < count; ++row) {
-    if (row % rows_between_checkpoints == 0) checkpoint();
-    const double key = row_key(seed, offset + row);
-    if (key >= threshold) continue;
-    kept.emplace_back(key, row);
-    if (std::ssize(kept) / 2 < size) continue;
-    drop_the_excess();
-    threshold = kept.back().first;
+  // Keys are uniform, so a threshold a little over size / count almost always keeps enough.
+  const auto wanted = static_cast<double>(size);
+  double threshold = (wanted + 4 * std::sqrt(wanted)) / static_cast<double>(count);
+  while (std::ssize(kept) < std::min(size, count)) {
+    kept.clear();
+    for (Index row = 0; row < count; ++row) {
+      if (row % rows_between_checkpoints == 0) checkpoint();
+      const double key = row_key(seed, offset + row);
+      if (key < threshold) kept.emplace_back(key, row);
+    }
+    threshold *= 2;
   }
-  drop_the_excess();
   std::ranges::sort(kept);
+  kept.resize(std::min(size, count));
   std::vector<Index> rows(kept.size());
   std::ranges::transform(kept, rows.begin(), &std::pair<double, Index>::second);
   return rows;

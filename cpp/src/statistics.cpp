@@ -47,6 +47,11 @@ void require_column_counts(Index features, Index targets) {
   throw InputError("the values or weights are too large for doubles to add: rescale them");
 }
 
+void require_finite(const Rows& x, const Rows& y) {
+  x.require_finite("X");
+  y.require_finite("y");
+}
+
 }  // namespace
 
 Statistics::Statistics(Index features, Index targets) : features_(features), targets_(targets) {
@@ -99,11 +104,32 @@ Statistics Statistics::updated(const Rows& x, const Rows& y, const Rows* weights
 Statistics Statistics::with_batch(const Rows& x, const Rows& y, const Rows* weights, bool extended,
                                   const Execution& execution) const {
   ShiftedSums sums = shifted_sums(x.beside(y), weights, extended, execution);
-  if (!all_finite(sums.products.hi)) {
-    x.require_finite("X");
-    y.require_finite("y");
+  if (!all_finite(sums.products.hi)) require_finite(x, y);
+  Statistics batch = of_sums(std::move(sums), x.columns());
+  batch.absorb(*this);
+  return batch;
+}
+
+std::vector<Statistics> Statistics::of_parts(const Rows& x, const Rows& y,
+                                             const std::vector<std::vector<Index>>& parts) {
+  require(y.size() == x.size(), "the number of rows of y", "that of X", y.size());
+  std::vector<Statistics> results(parts.size(), Statistics(x.columns(), y.columns()));
+  std::vector<std::span<const Index>> filled;
+  for (const auto& part : parts) {
+    if (!part.empty()) filled.emplace_back(part);
   }
-  Statistics batch(x.columns(), y.columns());
+  auto sums = shifted_sums_of_parts(x.beside(y), filled);
+  for (std::size_t k = 0, next = 0; k < parts.size(); ++k) {
+    if (parts[k].empty()) continue;
+    ShiftedSums& own = sums[next++];
+    if (!all_finite(own.products.hi)) require_finite(x.select(parts[k]), y.select(parts[k]));
+    results[k].absorb(of_sums(std::move(own), x.columns()));
+  }
+  return results;
+}
+
+Statistics Statistics::of_sums(ShiftedSums sums, Index features) {
+  Statistics batch(features, std::ssize(sums.shifts) - features);
   const Index width = batch.columns(), last_row = triangle_size(width);
   batch.rows_ = sums.rows;
   batch.weight_ = sums.weight;
@@ -118,7 +144,6 @@ Statistics Statistics::with_batch(const Rows& x, const Rows& y, const Rows* weig
     std::copy_n(&sums.products.lo[row], j + 1, &batch.cross_.lo[row]);
     if (batch.cross_.hi[row + j] <= 0) batch.cross_.set(row + j, least_positive);
   }
-  batch.absorb(*this);
   return batch;
 }
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <cstdio>
-#include <string>
 #include <exception>
 #include <random>
+#include <string>
 
 #include "check.hpp"
 #include "pacbayes/instruction_set.hpp"

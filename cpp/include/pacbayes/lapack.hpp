@@ -3,7 +3,7 @@
 namespace pacbayes {
 
 // LAPACK routines with 32-bit integers, lent by the host program. They only make wide problems
-// faster: without them the core uses its own double-double Cholesky and Jacobi rotations.
+// faster: without them the core uses its own decompositions.
 struct Lapack {
   void (*dsyevd)(char* jobz, char* uplo, int* n, double* a, int* lda, double* w, double* work,
                  int* lwork, int* iwork, int* liwork, int* info) = nullptr;

@@ -18,6 +18,8 @@ enum class Precision {
 // The most features and targets, together, that Statistics accepts.
 constexpr Index max_columns = 8192;
 
+struct ShiftedSums;
+
 // Everything that Gaussian linear regression needs from the rows: the total weight, and the means
 // and centred cross-products of the columns, features first and targets after, in double-double.
 // It is a value. A call that throws leaves it as it was.
@@ -35,6 +37,10 @@ class Statistics {
   // The same, as a new value.
   Statistics updated(const Rows& x, const Rows& y, const Rows* weights, Precision precision,
                      const Execution& execution) const;
+
+  // The statistics of each increasing list of rows, in fast precision and on one thread.
+  static std::vector<Statistics> of_parts(const Rows& x, const Rows& y,
+                                          const std::vector<std::vector<Index>>& parts);
 
   // Adds the rows that `other` has seen. Throws InputError if the shapes differ.
   void merge(const Statistics& other);
@@ -71,6 +77,7 @@ class Statistics {
   void require_shape(Index features, Index targets) const;
   Statistics with_batch(const Rows& x, const Rows& y, const Rows* weights, bool extended,
                         const Execution& execution) const;
+  static Statistics of_sums(ShiftedSums sums, Index features);
   void absorb(const Statistics& other);
   bool is_finite() const;
 

@@ -3,8 +3,8 @@
 
 #include "kernels/outer.hpp"
 
-#include "kernels/reading.hpp"
 #include "kernels/shuffles.hpp"
+#include "kernels/strip_reader.hpp"
 
 namespace pacbayes::kernels {
 namespace {
@@ -12,22 +12,6 @@ namespace {
 constexpr Index row_multiple = Strips::row_multiple;
 
 PACBAYES_INLINE Index smaller(Index a, Index b) { return a < b ? a : b; }
-
-// One strip's part of a call to pack.
-struct StripTask {
-  const SourceColumn* columns;
-  Index column_count;
-  const Index* index;
-  const double* shifts;
-  Index begin;
-  Index count;
-  const double* row_scale;
-  double* out;
-
-  PACBAYES_INLINE Index position(Index row) const {
-    return index ? index[begin + row] : begin + row;
-  }
-};
 
 // These take their task by value, so that the stores cannot be taken to change it.
 template <class Number, bool scaled>
@@ -96,8 +80,15 @@ void pack_by_columns(const StripTask task) {
   }
 }
 
+template <bool scaled, class Reader>
+void pack_with(const StripTask task, const Reader read) {
+#pragma GCC unroll 4
+  for (Index i = 0; i < task.count; ++i) store_row<scaled>(task, i, read(task.position(i)));
+}
+
 template <bool scaled>
 void pack_strip(const StripTask& task) {
+  if (with_row_reader(task, [&](const auto& read) { pack_with<scaled>(task, read); })) return;
   const bool single = task.column_count > 0 && task.columns->single_precision;
   if (task.column_count > 0 && task.columns->adjacent > 1) {
     single ? pack_by_rows<float, scaled>(task) : pack_by_rows<double, scaled>(task);
@@ -106,6 +97,7 @@ void pack_strip(const StripTask& task) {
   }
 }
 
+// Fills the strips, and pads them with rows of zeros.
 void pack(const Source& source, Index begin, Index count, const double* row_scale,
           const Strips& strips) {
   for (Index first = 0; first < strips.columns; first += lanes) {
@@ -152,20 +144,58 @@ PACBAYES_INLINE void for_tiles(Index columns, const Visit& visit) {
   }
 }
 
-template <int height, int width>
-[[gnu::noinline]] void multiply_tile(const double* top, const double* left, Index stride,
-                                     Index count, Upcoming upcoming, double* out) {
+// Asks for the upcoming lines in order, a few at a time. Memory serves one stream faster than many.
+class Fetcher {
+ public:
+  PACBAYES_INLINE explicit Fetcher(Upcoming upcoming) : rest_(upcoming) {}
+
+  PACBAYES_INLINE void fetch(Index lines) {
+    while (lines > left_) {
+      lines -= left_;
+      take(left_);
+      if (rest_.count == 0) return;
+      next_ = rest_.stretches->start;
+      left_ = rest_.stretches->lines;
+      rest_ = {rest_.stretches + 1, rest_.count - 1, 0};
+    }
+    take(lines);
+  }
+
+ private:
+  PACBAYES_INLINE void take(Index lines) {
+    for (Index k = 0; k < lines; ++k) __builtin_prefetch(next_ + k * Stretch::line, 0, 2);
+    next_ += lines * Stretch::line;
+    left_ -= lines;
+  }
+
+  Upcoming rest_;
+  const std::byte* next_ = nullptr;
+  Index left_ = 0;
+};
+
+struct TileTask {
+  const double* top;
+  const double* left;
+  Index stride;
+  Index count;
+  Index lines;  // to fetch for every `row_multiple` rows
+  double* out;
+};
+
+// `far` strips do not fit the first-level cache.
+template <int height, int width, bool far>
+[[gnu::noinline]] void multiply_tile(const TileTask& task, Fetcher& shared) {
+  auto [top, left, stride, count, lines, out] = task;
+  Fetcher fetcher = shared;
   Vector sums[height][width] = {};
   for (Index first = 0; first < count; first += row_multiple) {
-    for (Index run = 0; run < upcoming.count; ++run) {
-      __builtin_prefetch(upcoming.runs[run] + first * sizeof(double), 0, 2);
-    }
+    fetcher.fetch(lines);
 #pragma GCC unroll 2
     for (Index k = 0; k < row_multiple; ++k, top += lanes, left += lanes) {
       Vector held[width];
       PACBAYES_UNROLL
       for (int j = 0; j < width; ++j) {
-        if (lanes == 8 || k % 2 == 0) __builtin_prefetch(left + j * stride + 64);
+        if (far && (lanes == 8 || k % 2 == 0)) __builtin_prefetch(left + j * stride + 64);
         held[j] = load(left + j * stride);
         if (lanes > 2) held[j] = in_register(held[j]);
       }
@@ -177,6 +207,7 @@ template <int height, int width>
       }
     }
   }
+  shared = fetcher;
   PACBAYES_UNROLL
   for (int i = 0; i < height; ++i) {
     PACBAYES_UNROLL
@@ -184,32 +215,83 @@ template <int height, int width>
   }
 }
 
-template <int height = lanes, int width = widest_tile>
+template <bool far, int height = lanes, int width = widest_tile>
 PACBAYES_INLINE auto* multiplier_for(const Tile& tile) {
   if constexpr (height > 1) {
-    if (tile.height < height) return multiplier_for<height - 1, width>(tile);
+    if (tile.height < height) return multiplier_for<far, height - 1, width>(tile);
   }
   if constexpr (width > 1) {
-    if (tile.width < width) return multiplier_for<height, width - 1>(tile);
+    if (tile.width < width) return multiplier_for<far, height, width - 1>(tile);
   }
-  return multiply_tile<height, width>;
+  return multiply_tile<height, width, far>;
 }
 
-void add_products(const Strips& strips, Index count, Upcoming upcoming, double* tiles) {
+void multiply(const Strips& strips, Index count, Upcoming upcoming, double* tiles) {
   const Index whole = strips.columns / lanes;
   const Index work = (whole + 1) * (lanes * whole + 2 * (strips.columns % lanes)) / 2;
-  const double runs_per_work =
-      (static_cast<double>(upcoming.count) + 0.5) / static_cast<double>(work);
+  const Index steps = (count + row_multiple - 1) / row_multiple;
+  const double rate = static_cast<double>(upcoming.lines) / static_cast<double>(work * steps);
+  Fetcher fetcher(upcoming);
   Index done = 0, fetched = 0;
   for_tiles(strips.columns, [&](const Tile& tile) {
     double* out = tiles + done * lanes;
     done += tile.height * tile.width;
-    const auto due = static_cast<Index>(static_cast<double>(done) * runs_per_work);
-    multiplier_for(tile)(strips.values + tile.top * strips.stride,
-                         strips.values + tile.left * strips.stride, strips.stride, count,
-                         {upcoming.runs + fetched, due - fetched}, out);
+    const auto due = static_cast<Index>(static_cast<double>(done) * rate + 0.999);
+    (strips.columns > 32 ? multiplier_for<true>(tile) : multiplier_for<false>(tile))(
+        {strips.values + tile.top * strips.stride, strips.values + tile.left * strips.stride,
+         strips.stride, count, due - fetched, out},
+        fetcher);
     fetched = due;
   });
+}
+
+// Rows of one strip go from memory to the sums without being packed. A row times its rotations by
+// up to half a turn holds every product, and the sums are those that a tile would give.
+template <bool scaled, class Reader>
+[[gnu::noinline]] void multiply_unpacked(const StripTask task, const Reader read,
+                                         Upcoming upcoming) {
+  constexpr int turns = lanes / 2;
+  const Index steps = (task.count + row_multiple - 1) / row_multiple;
+  const Index lines = (upcoming.lines + steps - 1) / steps;
+  Fetcher fetcher(upcoming);
+  Vector sums[turns + 1] = {};
+  const auto add_row = [&](Index i) {
+    const Vector row = scaled ? read(task.position(i)) * task.row_scale[i] : read(task.position(i));
+    PACBAYES_UNROLL
+    for (int k = 0; k <= turns; ++k) sums[k] = multiply_add(rotated(row, k), row, sums[k]);
+  };
+  Index i = 0;
+  for (; i + row_multiple <= task.count; i += row_multiple) {
+    fetcher.fetch(lines);
+    PACBAYES_UNROLL
+    for (int k = 0; k < row_multiple; ++k) add_row(i + k);
+  }
+  for (; i < task.count; ++i) add_row(i);
+
+  double products[turns + 1][lanes];
+  PACBAYES_UNROLL
+  for (int k = 0; k <= turns; ++k) store(products[k], sums[k]);
+  PACBAYES_UNROLL
+  for (int a = 0; a < lanes; ++a) {
+    if (a > task.column_count) break;
+    PACBAYES_UNROLL
+    for (int b = 0; b <= a; ++b) {
+      task.out[a * lanes + b] += a - b <= turns ? products[a - b][b] : products[lanes - a + b][a];
+    }
+  }
+}
+
+void add_products(const Source& source, Index begin, Index count, const double* row_scale,
+                  const Strips& strips, Upcoming upcoming, double* tiles) {
+  const StripTask all{source.columns, source.column_count, source.index, source.shifts, begin,
+                      count,          row_scale,           tiles};
+  const auto unpacked = [&](const auto& read) {
+    row_scale ? multiply_unpacked<true>(all, read, upcoming)
+              : multiply_unpacked<false>(all, read, upcoming);
+  };
+  if (strips.columns <= lanes && with_row_reader(all, unpacked)) return;
+  pack(source, begin, count, row_scale, strips);
+  multiply(strips, count, upcoming, tiles);
 }
 
 void collect(Index columns, double* tiles, double* triangle) {
@@ -227,6 +309,6 @@ void collect(Index columns, double* tiles, double* triangle) {
 
 }  // namespace
 
-PACBAYES_DEFINE_KERNELS(OuterKernels, outer){lanes, pack, add_products, collect};
+PACBAYES_DEFINE_KERNELS(OuterKernels, outer){lanes, add_products, collect};
 
 }  // namespace pacbayes::kernels

@@ -31,23 +31,27 @@ struct Source {
   const double* shifts;
 };
 
-// Memory to fetch while the arithmetic runs. Each run has eight bytes for every row of the block.
+struct Stretch {
+  static constexpr Index line = 64;
+  const std::byte* start;
+  Index lines;
+};
+
+// Memory to fetch while the arithmetic runs.
 struct Upcoming {
-  const std::byte* const* runs;
+  const Stretch* stretches;
   Index count;
+  Index lines;  // in all
 };
 
 struct OuterKernels {
   Index strip_width;
 
-  // Fills the strips with (value - shift) * row_scale for `count` rows from `begin`, and pads them
-  // with rows of zeros. `row_scale` may be null.
-  void (*pack)(const Source& source, Index begin, Index count, const double* row_scale,
-               const Strips& strips);
-
-  // Adds each row's outer product with itself to `tiles`, which holds a square of sums for every
-  // pair of strips, in an order of the kernel's own.
-  void (*add_products)(const Strips& strips, Index count, Upcoming upcoming, double* tiles);
+  // For `count` rows from `begin`, adds the outer product of (row - shifts) * row_scale with itself
+  // to `tiles`, which holds a square of sums for every pair of strips, in an order of the kernel's
+  // own. `row_scale` may be null, and `strips` is scratch space.
+  void (*add_products)(const Source& source, Index begin, Index count, const double* row_scale,
+                       const Strips& strips, Upcoming upcoming, double* tiles);
 
   // Moves the sums to a lower triangle with its rows end to end, and leaves zeros behind.
   void (*collect)(Index columns, double* tiles, double* triangle);

@@ -52,7 +52,14 @@ void pack_strip(const PackTask& shared, Index rows, Index first) {
   Vector shifts[width];
   for (int j = 0; j < width; ++j) shifts[j] = broadcast(shift_of(task, first + j));
   double* out = task.out + first * task.stride;
+  // Each strip fetches its share of the next block, in order.
+  constexpr Index size = sizeof(Number);
+  const bool dense = task.index == nullptr && task.source.row_stride == task.source.columns * size;
+  const Index share = task.count * task.source.row_stride + first * rows * size;
   for (Index i = 0; i < rows; i += lanes) {
+    for (Index at = 0; dense && at < lanes * width * size; at += 64) {
+      __builtin_prefetch(task.source.data + share + i * width * size + at, 0, 2);
+    }
     Vector square[lanes];
     PACBAYES_UNROLL
     for (int k = 0; k < lanes; ++k) {

@@ -62,6 +62,14 @@ PACBAYES_INLINE Vector in_register(Vector value) {
 // Subtracting zero changes no value, not even -0, so it compiles to a plain broadcast.
 PACBAYES_INLINE Vector broadcast(double value) { return value - Vector{}; }
 
+// Lane i of the result is lane (i + by) % lanes.
+PACBAYES_INLINE Vector rotated(Vector a, int by) {
+  Vector result{};
+  PACBAYES_UNROLL
+  for (int lane = 0; lane < lanes; ++lane) result[lane] = a[(lane + by) % lanes];
+  return result;
+}
+
 // a * b + c, rounded once if has_fused_multiply_add.
 PACBAYES_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
 #if defined(__AVX512F__)
