@@ -48,12 +48,16 @@ def main() -> None:
         for pool in threadpoolctl.threadpool_info()
         if pool["user_api"] == "blas"
     }
-    read_speed, peak = machine_rates(threads)
-    print(f"{threads} threads: {read_speed / 1e9:.1f} GB/s read, {peak / 1e9:.1f} Gflop/s peak")
-    print(f"kernels: ours {_core.instruction_set()}, BLAS {', '.join(kernels)}; times in ms\n")
+    print(
+        f"{threads} threads; kernels: ours {_core.instruction_set()}, BLAS {', '.join(kernels)}; times in ms\n"
+    )
     for number, (n, d) in enumerate(SHAPES):
+        # On a shared machine the rates drift, so each shape gets its own.
+        read_speed, peak = machine_rates(threads)
         row = times(n, d, threads, read_speed, peak)
-        cells = {"n, d": f"{n:,}, {d}"} | {name: f"{1e3 * time:.1f}" for name, time in row.items()}
+        cells = {"n, d": f"{n:,}, {d}", "GB/s": f"{read_speed / 1e9:.0f}"}
+        cells["Gflop/s"] = f"{peak / 1e9:.0f}"
+        cells |= {name: f"{1e3 * time:.1f}" for name, time in row.items()}
         for slow, fast in [("pass", "limit"), ("NumPy", "fit"), ("BayesianRidge", "fit")]:
             cells[f"{slow} / {fast}"] = f"{row[slow] / row[fast]:.2f}"
         if number == 0:

@@ -6,7 +6,7 @@ from scipy import integrate, optimize, stats
 
 import pacbayes as pb
 from pacbayes._core import certificates as core
-from pacbayes._core.splitting import Split
+from pacbayes._core.splitting import Split, smallest_keys
 from pacbayes._sources import as_source
 from pacbayes._splitting import resolve_seed, row_keys, rows_between, sample_rows
 
@@ -43,6 +43,8 @@ def test_parts_and_samples_follow_the_keys():
     assert np.array_equal(rows_between(5, 30, 5000, 0.25, 0.3), expected)
     sample = sample_rows(as_source(np.zeros((5000, 1)), np.arange(5000.0)), 5, 100)
     assert np.array_equal(sample.y, np.argsort(row_keys(5, 0, 5000))[:100])
+    for seed in range(500):  # A few of these need a second threshold.
+        assert smallest_keys(seed, 0, 99, 1) == [row_keys(seed, 0, 99).argmin()]
 
 
 @pytest.mark.parametrize("state", [-1, 2**63, 1.5, "7", True])
@@ -85,6 +87,27 @@ def test_statistics_by_part(n, d):
     expected = pb.Statistics().update(X[rows], y[rows])._sums
     assert [part.weight for part in parts[1:]] == [0, len(rows)]
     np.testing.assert_allclose(parts[2].values(), expected.values(), rtol=1e-11, atol=1e-9)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("d", [1, 5, 20])
+def test_no_bit_of_a_part_depends_on_other_rows_or_threads(instruction_set, layout, d):
+    n, split = 70_000, Split(3, 0, EDGES)
+    X, y, *_ = problem(n, d=d)
+    rows = rows_between(3, 0, n, 0.2, 0.5)
+    sums = core.statistics_by_part(LAYOUTS[layout](X), y, split, 2)[0].values()
+    expected = pb.Statistics().update(X[rows], y[rows])._sums.values()
+    np.testing.assert_allclose(sums, expected, rtol=1e-6, atol=1e-4)
+    X[np.delete(np.arange(n), rows)] += 5
+    changed = core.statistics_by_part(LAYOUTS[layout](X), y, split, 1)[0].values()
+    np.testing.assert_array_equal(changed, sums)
+
+
+def test_a_bad_value_in_a_large_split_is_located():
+    X, y, *_ = problem(70_000, d=5)
+    X[66_001, 3] = np.nan
+    with pytest.raises(ValueError, match=r"row 66,?001, column 3"):
+        pb.CertifiedRegressor(loss="tolerance", tolerance=1).fit(X, y)
 
 
 def gaussian_loss(mean, spread, target, tolerance):

@@ -248,3 +248,17 @@ def test_shifts_do_not_change_the_evidence():
     X, y = (np.round(64 * array) for array in linear_data(30, 3))
     plain, shifted = (pb.BayesianRegressor().fit(X + shift, y - shift) for shift in (0, 2.0**40))
     assert shifted.log_evidence_ == pytest.approx(plain.log_evidence_, rel=1e-14)
+
+
+@pytest.mark.parametrize("d", [40, 97, 256, 257])
+@pytest.mark.parametrize("design", ["random", "orthogonal", "two levels"])
+def test_wide_decompositions_match_a_direct_inverse(instruction_set, d, design):
+    X, y = linear_data(2 * d, d)
+    if design != "random":
+        X = np.linalg.qr(X)[0] * (1 + (design == "two levels") * (np.arange(d) % 2))
+    options = {"prior_variance": 2, "noise_variance": 3, "fit_intercept": False}
+    model = pb.BayesianRegressor(prior="isotropic", **options).fit(X, y)
+    covariance = np.linalg.inv(X.T @ X / 3 + np.eye(d) / 2)
+    np.testing.assert_allclose(model.covariance_, covariance, atol=1e-11 * covariance.max())
+    expected = dense_log_evidence(X, y, 2 * np.eye(d), 3)
+    assert model.log_evidence_ == pytest.approx(expected, rel=1e-10)
