@@ -48,9 +48,8 @@ def main() -> None:
         for pool in threadpoolctl.threadpool_info()
         if pool["user_api"] == "blas"
     }
-    print(
-        f"{threads} threads; kernels: ours {_core.instruction_set()}, BLAS {', '.join(kernels)}; times in ms\n"
-    )
+    print(f"kernels: ours {_core.instruction_set()}, BLAS {', '.join(kernels)}")
+    print(f"{threads} threads; times in ms\n")
     for number, (n, d) in enumerate(SHAPES):
         # On a shared machine the rates drift, so each shape gets its own.
         read_speed, peak = machine_rates(threads)
