@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ import pacbayes as pb
 from test_files_speed import write_csv
 
 
+# The cluster sets OMP_NUM_THREADS, which the subprocesses of later benchmarks would inherit.
+@patch.dict(os.environ)
 @pytest.mark.filterwarnings("ignore:dropped")
 def test_a_killed_worker_changes_nothing(tmp_path):
     distributed = pytest.importorskip("distributed")

@@ -92,7 +92,7 @@ def test_statistics_by_part(n, d):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("d", [1, 5, 20])
 def test_no_bit_of_a_part_depends_on_other_rows_or_threads(instruction_set, layout, d):
-    n, split = 70_000, Split(3, 0, EDGES)
+    n, split = 140_000, Split(3, 0, EDGES)
     X, y, *_ = problem(n, d=d)
     rows = rows_between(3, 0, n, 0.2, 0.5)
     sums = core.statistics_by_part(LAYOUTS[layout](X), y, split, 2)[0].values()

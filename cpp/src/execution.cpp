@@ -55,17 +55,19 @@ thread_local CurrentTask current;
 thread_local void (*check_interrupt)() = nullptr;
 thread_local Clock::time_point next_check;
 
+// Read once, on loading, as BLAS does: Dask sets it for its workers in the caller's process too.
+const long thread_limit = [] {
+  const char* text = std::getenv("OMP_NUM_THREADS");
+  return text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+}();
+
 int default_threads() {
   int threads = static_cast<int>(std::thread::hardware_concurrency());
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) threads = CPU_COUNT(&allowed);
 #endif
-  if (const char* text = std::getenv("OMP_NUM_THREADS")) {
-    const long limit = std::strtol(text, nullptr, 10);
-    if (limit > 0 && limit < threads) threads = static_cast<int>(limit);
-  }
-  return threads;
+  return thread_limit > 0 && thread_limit < threads ? static_cast<int>(thread_limit) : threads;
 }
 
 }  // namespace

@@ -68,19 +68,23 @@ Tally tally_own_parts(const LinearModels& models, const Rows& x, const Rows& y, 
           static_cast<double>(models.size()));
   const auto tally_rows = [&](ModelBlock& block, Index first, Index end, Tally& tally) {
     ModelBlock::Column predictions{}, targets{};
+    std::array<Index, ModelBlock::capacity> slots{};
     std::vector<Index> sizes(parts + 2);
+    std::vector<const double*> values(parts + 2, block.values(0));
+    for (Index part = 0; part < parts; ++part) values[part + 1] = block.values(part);
+    const auto models_count = static_cast<std::size_t>(parts);
     for (Index begin = first; begin < end; begin += ModelBlock::capacity) {
       block.evaluate(models, x, begin);
       block.load_targets(y, begin);
       kernels::LossTask task = block.loss_task(models.clip());
+      split.find_slots(begin, task.size, slots.data());
       Index kept = 0;
       for (Index i = 0; i < task.size; ++i) {
-        const Index part = split.part_of(begin + i);
-        const Index nearest = std::min(std::max<Index>(part, 0), parts - 1);
-        predictions[kept] = block.values(nearest)[i];
+        const Index slot = slots[i];
+        predictions[kept] = values[slot][i];
         targets[kept] = task.target[i];
-        kept += static_cast<Index>(part == nearest);
-        ++sizes[part + 1];
+        kept += static_cast<Index>(static_cast<std::size_t>(slot - 1) < models_count);
+        ++sizes[slot];
       }
       task.mean = predictions.data();
       task.target = targets.data();
@@ -123,7 +127,7 @@ std::vector<Statistics> statistics_by_part(const Rows& x, const Rows& y, const S
   std::vector<Statistics> totals(split.parts(), Statistics(x.columns(), 1));
   // Wide rows have large statistics, so the threads share one part at a time.
   const bool narrow = x.columns() <= 64;
-  const Index step = narrow ? 1 << 16 : 1 << 18;
+  const Index step = narrow ? 1 << 17 : 1 << 18;
   const auto deal = [&](Index task) {
     return split.deal(task * step, std::min(x.size(), (task + 1) * step));
   };

@@ -315,23 +315,24 @@ std::vector<ShiftedSums> shifted_sums_of_parts(const Rows& data,
     end = std::max(end, parts[k].back() + 1);
   }
 
-  // The part that lags furthest goes next, so all read within a window that stays in the cache.
-  // Each block fetches its share of the rows just past that window.
-  const Index lead = std::min<Index>(count * OuterProducts::block_rows * 2, 32768 / data.columns());
+  // All parts read one window that stays in the cache, and each fetches its share of the next.
+  const Index window = std::max(block_rows, 32768 / data.columns());
   std::vector<Index> done(count);
-  const auto next_row = [&](Index k) {
-    return done[k] < std::ssize(parts[k]) ? parts[k][done[k]] : end;
-  };
-  for (Index added = 0; added < rows;) {
+  for (Index begin = first / window * window; begin < end; begin += window) {
     checkpoint();
-    Index k = 0;
-    for (Index other = 1; other < count; ++other) k = next_row(other) < next_row(k) ? other : k;
-    const Index size = std::min(OuterProducts::block_rows, std::ssize(parts[k]) - done[k]);
-    const auto reached = [&](Index share) { return first + lead + share * (end - first) / rows; };
-    products[k].expect(data, reached(added), reached(added + size));
-    products[k].add(done[k], size, nullptr);
-    done[k] += size;
-    added += size;
+    Index fetched = begin + window;
+    for (Index k = 0; k < count; ++k) {
+      const auto rest = parts[k].subspan(done[k]);
+      const auto near = rest.first(std::min(window, std::ssize(rest)));
+      for (Index left = std::ranges::lower_bound(near, begin + window) - near.begin(); left > 0;) {
+        const Index size = std::min(OuterProducts::block_rows, left);
+        products[k].expect(data, fetched, fetched + size * (end - first) / rows);
+        products[k].add(done[k], size, nullptr);
+        fetched += size * (end - first) / rows;
+        done[k] += size;
+        left -= size;
+      }
+    }
   }
 
   for (Index k = 0; k < count; ++k) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/keys.hpp"
 #include "pacbayes/errors.hpp"
 #include "pacbayes/execution.hpp"
 
@@ -14,30 +15,27 @@ constexpr Index rows_between_checkpoints = 1 << 20;
 
 }  // namespace
 
-Split::Split(std::uint64_t seed, Index offset, std::vector<double> edges)
-    : seed_(seed), offset_(offset), edges_(std::move(edges)), edges_before_(cells) {
+Split::Split(std::uint64_t seed, Index offset, const std::vector<double>& edges)
+    : seed_(seed), offset_(offset) {
   const auto is_key = [](double edge) { return edge >= 0 && edge <= 1; };
-  if (edges_.size() < 2 || !std::ranges::all_of(edges_, is_key) ||
-      !std::ranges::is_sorted(edges_)) {
+  if (edges.size() < 2 || !std::ranges::all_of(edges, is_key) || !std::ranges::is_sorted(edges)) {
     throw InputError("a split needs at least two edges, in order, within [0, 1]");
   }
-  auto edge = edges_.begin();
-  for (Index cell = 0; cell < cells; ++cell) {
-    while (edge != edges_.end() && *edge <= static_cast<double>(cell) / cells) ++edge;
-    edges_before_[cell] = edge - edges_.begin();
-  }
+  edges_.reserve(edges.size());
+  for (const double edge : edges) edges_.push_back(static_cast<std::uint64_t>(std::ceil(edge * 0x1p53)));
+}
+
+void Split::find_slots(Index begin, Index count, Index* out) const {
+  kernels::keys().count_edges(
+      {key_state(seed_, offset_ + begin), key_step, count, edges_.data(), std::ssize(edges_)}, out);
 }
 
 std::vector<std::vector<Index>> Split::deal(Index begin, Index end) const {
   // A counting sort, since a branch on a random key would be mispredicted at every other row.
   const Index edge_count = std::ssize(edges_);
-  std::vector<std::uint32_t> slots(end - begin);
-  std::vector<Index> sizes(edge_count + 1);
-  for (Index row = begin; row < end; ++row) {
-    const Index slot = part_of(row) + 1;
-    slots[row - begin] = static_cast<std::uint32_t>(slot);
-    ++sizes[slot];
-  }
+  std::vector<Index> slots(end - begin + 8), sizes(edge_count + 1);
+  find_slots(begin, end - begin, slots.data());
+  for (Index i = 0; i < end - begin; ++i) ++sizes[slots[i]];
   std::vector<std::vector<Index>> rows(edge_count + 1);
   std::vector<Index*> next(edge_count + 1);
   for (Index slot = 0; slot <= edge_count; ++slot) {

@@ -18,11 +18,15 @@ constexpr std::uint64_t scramble(std::uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
+constexpr std::uint64_t key_step = 0x9e3779b97f4a7c15;
+
+constexpr std::uint64_t key_state(std::uint64_t seed, Index position) {
+  return scramble(seed) + key_step * (static_cast<std::uint64_t>(position) + 1);
+}
+
 // Saved certificates record their seed, so this function must never change.
 constexpr double row_key(std::uint64_t seed, Index position) {
-  constexpr std::uint64_t step = 0x9e3779b97f4a7c15;
-  const std::uint64_t bits =
-      scramble(scramble(seed) + step * (static_cast<std::uint64_t>(position) + 1));
+  const std::uint64_t bits = scramble(key_state(seed, position));
   return static_cast<double>(static_cast<std::int64_t>(bits >> 11)) * 0x1p-53;
 }
 
@@ -31,29 +35,21 @@ class Split {
  public:
   // `offset` is the position of row 0. Throws InputError unless there are at least two edges, in
   // order, within [0, 1].
-  Split(std::uint64_t seed, Index offset, std::vector<double> edges);
+  Split(std::uint64_t seed, Index offset, const std::vector<double>& edges);
 
   Index parts() const { return std::ssize(edges_) - 1; }
 
-  // A row's part: -1 if its key is below the first edge, and parts() if not below the last.
-  Index part_of(Index row) const {
-    const double key = row_key(seed_, offset_ + row);
-    Index passed = edges_before_[static_cast<Index>(key * cells)];
-    while (passed < std::ssize(edges_) && edges_[passed] <= key) ++passed;
-    return passed - 1;
-  }
+  // For each of `count` rows from `begin`, its part plus one: 0 if its key is below the first edge,
+  // and parts() + 1 if not below the last. `out` is padded to a multiple of 8.
+  void find_slots(Index begin, Index count, Index* out) const;
 
   // The rows of [begin, end) in each part, in increasing order.
   std::vector<std::vector<Index>> deal(Index begin, Index end) const;
 
  private:
-  static constexpr Index cells = 1024;
-
   std::uint64_t seed_;
   Index offset_;
-  std::vector<double> edges_;
-  // The number of edges at or below the start of each of the equal cells of [0, 1).
-  std::vector<Index> edges_before_;
+  std::vector<std::uint64_t> edges_;  // times 2^53, rounded up
 };
 
 // The `size` rows of [0, count) with the smallest keys, in key order. Memory is O(size).

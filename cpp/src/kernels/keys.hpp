@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/dispatch.hpp"
+#include "pacbayes/matrix.hpp"
+
+namespace pacbayes::kernels {
+
+// The keys of splitting.hpp, times 2^53, for consecutive rows.
+struct KeyTask {
+  std::uint64_t first_state;  // what row_key scrambles for the first row
+  std::uint64_t step;
+  Index count;
+  const std::uint64_t* edges;
+  Index edge_count;
+};
+
+struct KeyKernels {
+  // How many edges lie at or below each key. `out` is padded to a multiple of 8.
+  void (*count_edges)(const KeyTask& task, Index* out);
+};
+
+PACBAYES_DECLARE_KERNELS(KeyKernels, keys)
+
+}  // namespace pacbayes::kernels
