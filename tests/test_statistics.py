@@ -79,7 +79,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_layout_changes_no_bit(instruction_set, layout, dtype):
-    for d in [1, 2, 3, 7, 8, 13]:
+    for d in range(1, 26):
         X, y = (array.astype(dtype) for array in linear_data(531, d))
         for weights in [None, np.arange(531.0) % 4]:
             expected = pb.Statistics(precision="double").update(X.astype(float), y, weights)

@@ -183,8 +183,10 @@ class FastSummer {
   void add(Index begin, Index count, ShiftedSums& sums) {
     reader_.read(begin, count, true, sums);
     constexpr Index step = OuterProducts::block_rows;
+    // A narrow block is summed sooner than memory answers.
+    const Index lead = data_.columns() <= 16 ? 2 * step : step;
     for (Index done = 0; done < count; done += step) {
-      const Index next = begin + done + step, later = next + block_rows;
+      const Index next = begin + done + lead, later = next + block_rows;
       products_.expect(data_, next, next + step);
       if (reader_.source()) products_.expect(*reader_.source(), later, later + step);
       const double* roots = reader_.roots() ? reader_.roots() + done : nullptr;

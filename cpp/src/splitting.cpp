@@ -22,7 +22,8 @@ Split::Split(std::uint64_t seed, Index offset, const std::vector<double>& edges)
     throw InputError("a split needs at least two edges, in order, within [0, 1]");
   }
   edges_.reserve(edges.size());
-  for (const double edge : edges) edges_.push_back(static_cast<std::uint64_t>(std::ceil(edge * 0x1p53)));
+  for (const double edge : edges)
+    edges_.push_back(static_cast<std::uint64_t>(std::ceil(edge * 0x1p53)));
 }
 
 void Split::find_slots(Index begin, Index count, Index* out) const {
