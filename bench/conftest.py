@@ -10,7 +10,10 @@ def speedup(benchmark):
     def measure(ours, *, rounds=15, **rivals):
         best_time(ours, repeats=1)
         benchmark.pedantic(ours, rounds=rounds)
-        ratios = {name: best_time(rival) / benchmark.stats["min"] for name, rival in rivals.items()}
+        ratios = {
+            name: best_time(rival, repeats=rounds) / benchmark.stats["min"]
+            for name, rival in rivals.items()
+        }
         benchmark.extra_info.update(ratios)
         print("".join(f"\n{ratio:.2f} times as fast as {name}" for name, ratio in ratios.items()))
         return ratios
