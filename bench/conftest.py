@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from timing import best_time
@@ -17,5 +19,26 @@ def speedup(benchmark):
         benchmark.extra_info.update(ratios)
         print("".join(f"\n{ratio:.2f} times as fast as {name}" for name, ratio in ratios.items()))
         return ratios
+
+    return measure
+
+
+@pytest.fixture
+def cost(benchmark):
+    """Benchmarks `work`, and gives its time over that of our own `base`. They take turns."""
+
+    def measure(work, base, *, rounds=25):
+        times = []
+
+        def run_base():
+            start = time.perf_counter()
+            base()
+            times.append(time.perf_counter() - start)
+
+        best_time(work, repeats=1)
+        benchmark.pedantic(work, setup=run_base, rounds=rounds)
+        ratio = benchmark.extra_info["cost"] = benchmark.stats["min"] / min(times)
+        print(f"\ncosts {ratio:.2f} times as much")
+        return ratio
 
     return measure

@@ -45,7 +45,7 @@ def test_fit_against_bayesian_ridge(speedup):
 
 
 @pytest.mark.parametrize("form", ["Fortran", "pandas", "polars", "float32", "weights"])
-def test_other_forms_of_input(speedup, data, form):
+def test_other_forms_of_input(cost, data, form):
     X, y = data
     arguments = {
         "Fortran": lambda: (np.asfortranarray(X), y),
@@ -54,7 +54,7 @@ def test_other_forms_of_input(speedup, data, form):
         "float32": lambda: (X.astype(np.float32), y),
         "weights": lambda: (X, y, np.abs(y)),
     }[form]()
-    speedup(lambda: gather(*arguments), C_order=lambda: gather(X, y))
+    cost(lambda: gather(*arguments), lambda: gather(X, y), rounds=100 if X.size < 10**7 else 15)
 
 
 @pytest.mark.parametrize(("n", "d"), SHAPES)
@@ -113,12 +113,12 @@ def test_predict_with_spread(speedup):
 
 
 @pytest.mark.parametrize("n", [10**4, 10**5])
-def test_fifty_targets(speedup, n):
+def test_fifty_targets(cost, n):
     X, y = regression(n, 384)
     generator = np.random.default_rng(1)
     Y = X @ generator.standard_normal((384, 50)) + generator.standard_normal((n, 50))
     model = pb.BayesianRegressor()
-    speedup(lambda: model.fit(X, Y), rounds=7, one_target=lambda: model.fit(X, y))
+    cost(lambda: model.fit(X, Y), lambda: model.fit(X, y), rounds=15)
 
 
 MEMORY = """

@@ -39,11 +39,10 @@ def papers_bounds(result):
 
 @pytest.mark.filterwarnings("ignore::pacbayes.BoundaryWarning")
 @pytest.mark.parametrize("model", MODELS)
-def test_sweep(speedup, rows, model):
+def test_sweep(cost, rows, model):
     def sweep():
         result = pb.sweep(*rows, SIZES, **MODELS[model])
         return papers_bounds(result) if model == "paper" else result
 
-    ratios = speedup(sweep, rounds=30, one_pass=lambda: pb.Statistics().update(*rows))
-    print(f"the sweep costs {1 / ratios['one_pass']:.2f} passes")
-    assert model == "g" or 1 / ratios["one_pass"] <= 1.5
+    passes = cost(sweep, lambda: pb.Statistics().update(*rows), rounds=100)
+    assert model == "g" or passes <= 1.5

@@ -250,7 +250,7 @@ def test_shifts_do_not_change_the_evidence():
     assert shifted.log_evidence_ == pytest.approx(plain.log_evidence_, rel=1e-14)
 
 
-@pytest.mark.parametrize("d", [40, 97, 256, 257])
+@pytest.mark.parametrize("d", [8, 21, 40, 97, 193, 769])
 @pytest.mark.parametrize("design", ["random", "orthogonal", "two levels"])
 def test_wide_decompositions_match_a_direct_inverse(instruction_set, d, design):
     X, y = linear_data(2 * d, d)
@@ -262,3 +262,13 @@ def test_wide_decompositions_match_a_direct_inverse(instruction_set, d, design):
     np.testing.assert_allclose(model.covariance_, covariance, atol=1e-11 * covariance.max())
     expected = dense_log_evidence(X, y, 2 * np.eye(d), 3)
     assert model.log_evidence_ == pytest.approx(expected, rel=1e-10)
+
+
+def test_targets_solved_in_threads_match_separate_fits():
+    X, y = linear_data(400, 130)
+    Y = y[:, None] + np.random.default_rng(0).normal(size=(400, 5))
+    together = pb.BayesianRegressor(n_threads=2).fit(X, Y)
+    assert np.array_equal(together.coef_, pb.BayesianRegressor(n_threads=1).fit(X, Y).coef_)
+    for coefficients, target in zip(together.coef_, Y.T, strict=True):
+        alone = pb.BayesianRegressor().fit(X, target)
+        np.testing.assert_allclose(coefficients, alone.coef_, atol=1e-9)

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "pacbayes/execution.hpp"
 #include "pacbayes/matrix.hpp"
 
 namespace pacbayes {
@@ -17,7 +18,7 @@ struct EigenDecomposition {
 
 // Of a matrix of cross-products, to within rounding of its largest eigenvalue. Nothing if the
 // iteration does not settle.
-std::optional<EigenDecomposition> eigen_decomposition(Matrix matrix);
+std::optional<EigenDecomposition> eigen_decomposition(Matrix matrix, const Execution& execution);
 
 // matrix = U diag(values) V', with the rows of `right` those of V' and then a basis of the rest.
 struct SingularDecomposition {

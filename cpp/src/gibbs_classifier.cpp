@@ -173,7 +173,8 @@ GaussianClassifier standard_prior(const GaussianClassifier& guess, const Rows& x
   Statistics statistics;
   statistics.update(x.beside(Rows::row_major(ones.data(), x.size(), 1)), labels, &weights,
                     Precision::automatic, execution);
-  Spectrum spectrum = decompose(NormalEquations(statistics, false), Vector(x.columns() + 1, 1.0));
+  Spectrum spectrum =
+      decompose(NormalEquations(statistics, false), Vector(x.columns() + 1, 1.0), execution);
   require_orthonormal(spectrum.basis);
   return {Vector(x.columns()), Vector(x.columns() + 1), std::move(spectrum.basis)};
 }

@@ -236,7 +236,7 @@ DataFreeStart start_data_free(const Statistics& statistics, double unit, bool to
   constexpr int most_rounds = 8;
   std::vector<double> scales = on_grid(infinity, infinity);
   for (int round = 1;; ++round) {
-    const Spectrum spectrum = decompose(equations, scales);
+    const Spectrum spectrum = decompose(equations, scales, Execution{1});
     // The tolerance loss of a noisy row curves most when the noise is about the tolerance.
     const double noise = std::sqrt(spectrum.residuals[0] / static_cast<double>(statistics.rows()));
     const double bend = tolerance_loss ? 0.5 * std::pow(std::max(noise / unit, 1.0), -3) : 2;

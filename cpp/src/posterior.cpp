@@ -55,10 +55,11 @@ class Fitter {
     const bool flat = options.prior_variance == infinity;
     require_rows_beyond(0);
     if (options.prior == Prior::ard) return;
-    Spectrum spectrum =
-        decompose(equations_, options.prior == Prior::isotropic && !flat
-                                  ? std::vector<double>(statistics.features(), 1.0)
-                                  : standardising_scales(statistics, options.fit_intercept));
+    Spectrum spectrum = decompose(equations_,
+                                  options.prior == Prior::isotropic && !flat
+                                      ? std::vector<double>(statistics.features(), 1.0)
+                                      : standardising_scales(statistics, options.fit_intercept),
+                                  execution);
     if (flat) require_independent_columns(spectrum);
     if (flat && !options.noise_variance) require_rows_beyond(spectrum.rank());
     if (options.prior == Prior::g) {
@@ -133,7 +134,7 @@ class Fitter {
       Relevance relevance =
           maximise_relevance(statistics_, target, options_.fit_intercept, noise, execution_);
       for (double& variance : relevance.prior_variances) variance = std::sqrt(variance);
-      adopt(decompose(equations_, std::move(relevance.prior_variances)));
+      adopt(decompose(equations_, std::move(relevance.prior_variances), execution_));
       return {spectrum_->basis.rows() > 0 ? 1.0 : 0.0, relevance.noise_variance};
     }
     const Evidence evidence(*spectrum_, target, contrasts_);
@@ -241,9 +242,13 @@ Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& optio
     : options_(options), weight_(statistics.weight().hi), centre_(statistics.features()) {
   options.check();
   Fitter fitter(statistics, options_, contrasts(), execution);
+  // Under Prior::ard each target replaces the fitter's spectrum, so they take turns.
+  const bool shared = options.prior != Prior::ard && features() >= 64;
+  std::vector<std::pair<TargetFit, ExtendedVector>> solved(statistics.targets());
+  const auto solve = [&](Index k, int) { solved[k] = fitter.fit(k); };
+  parallel_for(shared ? execution : Execution{1}, statistics.targets(), solve);
   for (Index k = 0; k < statistics.targets(); ++k) {
-    checkpoint();
-    auto [fit, w] = fitter.fit(k);
+    auto& [fit, w] = solved[k];
     DoubleDouble intercept, level;
     if (options.fit_intercept) {
       intercept = level = statistics.mean(features() + k);

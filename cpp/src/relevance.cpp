@@ -237,7 +237,7 @@ std::optional<std::vector<double>> common_ridges(const Statistics& statistics,
   const Index features = regression.features();
   if (features > std::max(regression.equations.rank_limit(), widest_redundant_start)) return {};
   const Spectrum spectrum =
-      decompose(regression.equations, standardising_scales(statistics, centred));
+      decompose(regression.equations, standardising_scales(statistics, centred), Execution{1});
   const double ratio = Evidence(spectrum, regression.response - features, regression.contrasts)
                            .maximise(std::nullopt, noise_variance)
                            .ratio();

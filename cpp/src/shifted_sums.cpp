@@ -128,18 +128,19 @@ std::vector<double> median_shifts(const Rows& data, const Rows* weights) {
   }
   std::vector<double> shifts(data.columns());
   if (chosen.empty()) return shifts;
-  Matrix values(data.columns(), std::ssize(chosen));
-  Panel row(data.columns(), 1);
-  for (Index k = 0; k < values.columns(); ++k) {
-    row.load(data, chosen[k], 1);
-    for (Index j = 0; j < data.columns(); ++j) {
-      values(j, k) = std::isfinite(*row.column(j)) ? *row.column(j) : 0;
-    }
+  // In one load, so that the rows' cache misses overlap.
+  const Index count = std::ssize(chosen);
+  if (data.index() != nullptr) {
+    for (Index& row : chosen) row = data.index()[row];
   }
+  Panel values(data.columns(), count);
+  values.load(Rows(std::ranges::max(chosen) + 1, data.groups()).select(chosen), 0, count);
   for (Index j = 0; j < data.columns(); ++j) {
-    double* middle = values.row(j) + values.columns() / 2;
-    std::nth_element(values.row(j), middle, values.row(j) + values.columns());
-    shifts[j] = *middle;
+    double* column = values.column(j);
+    std::replace_if(
+        column, column + count, [](double value) { return !std::isfinite(value); }, 0.0);
+    std::nth_element(column, column + count / 2, column + count);
+    shifts[j] = column[count / 2];
   }
   return shifts;
 }

@@ -27,13 +27,17 @@ Matrix coefficient_basis(const Matrix& directions, const std::vector<Index>& fea
 // In doubles, straight from the cross-products. Nothing if that would cost digits.
 std::optional<Spectrum> quick_spectrum(const NormalEquations& equations,
                                        const std::vector<double>& scales,
-                                       const std::vector<double>& gains) {
+                                       const std::vector<double>& gains,
+                                       const Execution& execution) {
   std::vector<Index> features;
   for (Index j = 0; j < equations.features(); ++j) {
     if (gains[j] > 0) features.push_back(j);
   }
   const Index size = std::ssize(features);
-  if (size < fewest_lapack_columns || size >= equations.rank_limit()) return std::nullopt;
+  if (size < 8 || size >= equations.rank_limit()) return std::nullopt;
+  // The careful way is cheap for few columns, so there it gives way only if little is lost.
+  const bool few = size < fewest_lapack_columns;
+  const double least_ratio = few ? 1e-2 : 1e-6, margin = few ? 3e13 : 1e9;
   const auto fill_products = [&](Index column, double gain, double* out) {
     for (Index k = 0; k < size; ++k) {
       out[k] = equations(column, features[k]).hi * gain * gains[features[k]];
@@ -41,8 +45,8 @@ std::optional<Spectrum> quick_spectrum(const NormalEquations& equations,
   };
   Matrix gram(size, size);
   for (Index k = 0; k < size; ++k) fill_products(features[k], gains[features[k]], gram.row(k));
-  const auto eigen = eigen_decomposition(std::move(gram));
-  if (!eigen || !(eigen->values.front() > 1e-6 * eigen->values.back())) return std::nullopt;
+  const auto eigen = eigen_decomposition(std::move(gram), execution);
+  if (!eigen || !(eigen->values.front() > least_ratio * eigen->values.back())) return std::nullopt;
 
   Spectrum spectrum{scales,
                     coefficient_basis(eigen->vectors, features, scales),
@@ -64,7 +68,7 @@ std::optional<Spectrum> quick_spectrum(const NormalEquations& equations,
       residual -= u * u;
       error += 0x1p-52 * u * u * (eigen->values.back() / eigen->values[i]);
     }
-    if (residual.hi < 1e9 * error) return std::nullopt;
+    if (residual.hi < margin * error) return std::nullopt;
     spectrum.residuals.push_back(residual.hi / unit / unit);
   }
   return spectrum;
@@ -109,7 +113,8 @@ bool null_space_is_settled(const NormalEquations& equations, const Spectrum& spe
 
 }  // namespace
 
-Spectrum decompose(const NormalEquations& equations, std::vector<double> scales) {
+Spectrum decompose(const NormalEquations& equations, std::vector<double> scales,
+                   const Execution& execution) {
   require(std::ssize(scales) == equations.features(), "the number of scales", "that of features",
           std::ssize(scales));
   // Each gain takes a column from the equations' units to the prior's.
@@ -122,7 +127,7 @@ Spectrum decompose(const NormalEquations& equations, std::vector<double> scales)
   if (!std::isfinite(trace)) {
     throw NumericalError("the columns are too large under this prior: rescale them");
   }
-  if (auto quick = quick_spectrum(equations, scales, gains)) return std::move(*quick);
+  if (auto quick = quick_spectrum(equations, scales, gains, execution)) return std::move(*quick);
   return careful_spectrum(equations, std::move(scales), gains);
 }
 

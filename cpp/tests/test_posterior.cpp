@@ -42,10 +42,28 @@ void test_exact_fit(Index size, Index features) {
   check_near(leverage, std::min(size, features + 1), 1e-5, "leverages sum to the rank");
 }
 
+// Wide enough for the eigenvectors, and the targets, to be shared among threads.
+void test_leverages_of_a_noisy_fit() {
+  constexpr Index size = 400, features = 141, targets = 3;
+  const Matrix x = normal_matrix(size, features, 1), y = normal_matrix(size, targets, 2);
+  Statistics statistics;
+  statistics.update(rows_of(x), rows_of(y));
+  PosteriorOptions options;
+  options.prior_variance = std::numeric_limits<double>::infinity();
+  options.noise_variance = 1;
+  const Posterior posterior(statistics, options, {3});
+  Matrix mean(size, targets), spread(size, targets);
+  predict(posterior, rows_of(x), mean.data(), spread.data(), {3});
+  double leverage = 0;
+  for (Index i = 0; i < size; ++i) leverage += spread(i, 2) * spread(i, 2) - 1;
+  check_near(leverage, features + 1, 1e-9, "a noisy fit's leverages sum to the rank");
+}
+
 }  // namespace
 
 void run_tests() {
   test_known_fit();
+  test_leverages_of_a_noisy_fit();
   test_exact_fit(20'000, 5);
   test_exact_fit(100, 50);
   test_exact_fit(45, 60);

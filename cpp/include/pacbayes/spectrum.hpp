@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "pacbayes/execution.hpp"
 #include "pacbayes/normal_equations.hpp"
 
 namespace pacbayes {
@@ -23,7 +24,8 @@ struct Spectrum {
 
 // Small singular values keep their relative accuracy whatever the scales. Throws NumericalError if
 // the scaled columns overflow.
-Spectrum decompose(const NormalEquations& equations, std::vector<double> scales);
+Spectrum decompose(const NormalEquations& equations, std::vector<double> scales,
+                   const Execution& execution);
 
 // The posterior mean when sqrt(prior_variance / noise_variance) = ratio, which may be 0 or
 // infinite, refined against the double-double equations.

@@ -28,21 +28,6 @@ void add_multiple(double factor, const double* x, double* y, Index size) {
   store_first(y + i, multiply_add(a, load_first(x + i, rest), load_first(y + i, rest)), rest);
 }
 
-void rotate(double c, double s, double* x, double* y, Index size) {
-  const Vector cosine = broadcast(c);
-  Index i = 0;
-  for (; i + lanes <= size; i += lanes) {
-    const Vector a = load(x + i), b = load(y + i);
-    store(x + i, multiply_add(cosine, a, s * b));
-    store(y + i, multiply_add(cosine, b, -s * a));
-  }
-  for (; i < size; ++i) {
-    const double a = x[i], b = y[i];
-    x[i] = c * a + s * b;
-    y[i] = c * b - s * a;
-  }
-}
-
 template <class Term>
 PACBAYES_INLINE void add_terms(const Term& term, const double* x_hi, const double* x_lo,
                                double* y_hi, double* y_lo, Index size) {
@@ -77,7 +62,7 @@ void add_multiple_extended(double factor_hi, double factor_lo, const double* x_h
 
 }  // namespace
 
-PACBAYES_DEFINE_KERNELS(VectorKernels, vectors){dot, add_multiple, rotate, add_extended,
+PACBAYES_DEFINE_KERNELS(VectorKernels, vectors){dot, add_multiple, add_extended,
                                                 add_multiple_extended};
 
 }  // namespace pacbayes::kernels

@@ -5,12 +5,10 @@
 
 namespace pacbayes::kernels {
 
-// What matrix.hpp and extended_vector.hpp offer. Each add goes into y.
+// What matrix.hpp and extended_vector.hpp offer. Each adds into y.
 struct VectorKernels {
   double (*dot)(const double* x, const double* y, Index size);
   void (*add_multiple)(double factor, const double* x, double* y, Index size);
-  // (x, y) becomes (c x + s y, c y - s x).
-  void (*rotate)(double c, double s, double* x, double* y, Index size);
   void (*add_extended)(const double* x_hi, const double* x_lo, double* y_hi, double* y_lo,
                        Index size);
   void (*add_multiple_extended)(double factor_hi, double factor_lo, const double* x_hi,
