@@ -142,7 +142,7 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
             progress(90_000_000, 100_000_000)
             progress(25_000_000, 100_000_000)
             deadline = time.monotonic() + 30
-            while b"25%" not in shown and time.monotonic() < deadline:
+            while not (b"25%" in shown and b"pass 2" in shown) and time.monotonic() < deadline:
                 if select.select([screen], [], [], 0.1)[0]:
                     shown += os.read(screen, 1 << 16)
     os.close(screen)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn import ensemble as sk
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -164,3 +165,16 @@ def test_wrong_arguments():
         certify_ensemble(forest, X, LABELS, target_range=(0, 1))
     with pytest.raises(ValueError, match="needs target_range"):
         certify_ensemble(sk.RandomForestRegressor(**SMALL).fit(X, VALUES), X, VALUES)
+
+
+def test_a_pipeline_that_is_routed_the_bags_weights_is_refused():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    with config_context(enable_metadata_routing=True):
+        voter = make_pipeline(Ridge().set_fit_request(sample_weight=True))
+        ensemble = sk.BaggingRegressor(voter, **SMALL).fit(X, X[:, 0])
+    for routing in (True, False):
+        with (
+            config_context(enable_metadata_routing=routing),
+            pytest.raises(ValueError, match="weight zero"),
+        ):
+            pb.certify_ensemble(ensemble, X, X[:, 0], target_range=(-9, 9))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context, get_config
 from sklearn import ensemble as ensembles
 from sklearn.base import clone, is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -53,14 +54,25 @@ def _refuse_leaks(ensemble: Any) -> None:
     if getattr(ensemble, "n_outputs_", 1) != 1:
         raise ValueError(f"the ensemble must have one target; it has {ensemble.n_outputs_}")
     voter = ensemble.estimators_[0]
-    routed = get_routing_for_object(voter).consumes("fit", ["sample_weight"])
-    if not isinstance(voter, _TREES) and (routed or has_fit_parameter(voter, "sample_weight")):
+    if not isinstance(voter, _TREES) and _takes_weights(voter):
         name = type(voter).__name__
         raise ValueError(
             f"bagging shows each {name} every row, the out-of-bag ones at weight zero, and only "
-            "trees are known to ignore those. Bag make_pipeline(estimator) instead, with no "
-            f"request for sample_weight: it is given its bag alone. {_OTHERWISE}"
+            "trees are known to ignore those. Bag make_pipeline(estimator) instead, with "
+            f"metadata routing off: it is given its bag alone. {_OTHERWISE}"
         )
+
+
+def _takes_weights(voter: Any) -> bool:
+    """Whether bagging gives the voter its bag as weights on all rows."""
+    config = get_config()
+    # From scikit-learn 1.10 steps request weights unasked, which means nothing without routing.
+    unasked = {"enable_metadata_auto_requests"} & set(config)
+    with config_context(
+        **{} if config["enable_metadata_routing"] else dict.fromkeys(unasked, False)
+    ):
+        routed = get_routing_for_object(voter).consumes("fit", ["sample_weight"])
+    return bool(routed or has_fit_parameter(voter, "sample_weight"))
 
 
 def _tree_matches(tree: Any, X: Any, y: NDArray[Any], bag: NDArray[Any]) -> bool:
