@@ -177,4 +177,4 @@ def test_a_pipeline_that_is_routed_the_bags_weights_is_refused():
             config_context(enable_metadata_routing=routing),
             pytest.raises(ValueError, match="weight zero"),
         ):
-            pb.certify_ensemble(ensemble, X, X[:, 0], target_range=(-9, 9))
+            certify_ensemble(ensemble, X, X[:, 0], target_range=(-9, 9))

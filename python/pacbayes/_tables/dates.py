@@ -91,8 +91,8 @@ def _days(parts: pl.DataFrame, order: str) -> Floats:
     month_number = np.where(month_first, p["a"], p["b"])
     day = np.where(year_first, p["c"], np.where(month_first, p["b"], p["a"]))
     start = ((year - 1970) * 12 + month_number - 1).astype("datetime64[M]")
-    months = start, start + np.timedelta64(1, "M")
-    first_day, next_first_day = (m.astype("datetime64[D]").astype(int) for m in months)
+    ends = start, start + np.timedelta64(1, "M")
+    first_day, next_first_day = (m.astype("datetime64[D]").astype(int) for m in ends)
 
     valid = (year_size >= 2) & (month_number >= 1) & (month_number <= 12) & (day >= 1)
     valid &= (first_day + day <= next_first_day) & ~(p["a_named"] & p["b_named"])
