@@ -160,7 +160,7 @@ def test_demo_ends_with_a_certificate_that_beats_a_constant(tmp_path):
     assert saved.bound == found["certify"]["certificate"]["bound"]
 
 
-def test_the_manuals_session_runs(data):
+def test_the_manuals_commands_run(data):
     manual = (Path(__file__).parents[1] / "docs" / "command-line.md").read_text(encoding="utf-8")
     for name in ("houses.csv", "new.csv", "today.csv"):
         written(houses().assign(id=range(300)), name)
