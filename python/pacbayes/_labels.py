@@ -1,6 +1,5 @@
 """Finds the two labels of a target, and codes them as 0 and 1."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._errors import LocatedError, warn
-from pacbayes._sources import ArraySource, Batch, Result, RowSource, as_source, is_dask
+from pacbayes._sources import ArraySource, Batch, MappedSource, RowSource, as_source, is_dask
 from pacbayes._splitting import refuse_weights
 
 TWO_LABELS = "The target takes only the two values that were seen."
@@ -75,7 +74,11 @@ def code_labels(
                     f"y has the label {label!r}, but the model's classes are {classes.tolist()}"
                 )
         code = partial(_coded, classes[1])
-    coded = ArraySource(code(source.batch)) if type(source) is ArraySource else _Coded(source, code)
+    coded = (
+        ArraySource(code(source.batch))
+        if type(source) is ArraySource
+        else MappedSource(source, code)
+    )
     baseline = 1 - max(tally.counts.values()) / n_rows
     learnt = tuple(getattr(source, "learnt_columns", ()))
     shape = (n_rows, tally.n_columns, tally.names)
@@ -168,23 +171,3 @@ def _two_classes(tally: _Tally) -> NDArray[Any]:
 
 def _coded(positive: Any, batch: Batch) -> Batch:
     return batch._replace(y=(_flat(batch.y) == positive).astype(np.float32))
-
-
-def _call_coded(
-    function: Callable[[Batch], Result], code: Callable[[Batch], Batch], batch: Batch
-) -> Result:
-    return function(code(batch))
-
-
-class _Coded(RowSource):
-    def __init__(self, source: RowSource, code: Callable[[Batch], Batch]) -> None:
-        self._source = source
-        self._code = code
-
-    def batches(self) -> Iterator[Batch]:
-        return map(self._code, self._source.batches())
-
-    def reduce(
-        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        return self._source.reduce(partial(_call_coded, function, self._code), merge)

@@ -80,6 +80,27 @@ class ArraySource(RowSource):
         yield self.batch
 
 
+class MappedSource(RowSource):
+    """Another source with `change` applied to each batch, wherever that batch is read."""
+
+    def __init__(self, source: RowSource, change: Callable[[Batch], Batch]) -> None:
+        self._source, self._change = source, change
+
+    def batches(self) -> Iterator[Batch]:
+        return map(self._change, self._source.batches())
+
+    def reduce(
+        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self._source.reduce(partial(_composed, function, self._change), merge)
+
+
+def _composed(
+    outer: Callable[[Batch], Result], inner: Callable[[Batch], Batch], batch: Batch
+) -> Result:
+    return outer(inner(batch))
+
+
 def is_dask(data: Any) -> bool:
     return type(data) is not np.ndarray and hasattr(data, "__dask_graph__")
 

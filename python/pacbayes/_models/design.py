@@ -1,19 +1,17 @@
 """From a table's encoded features to the columns that an estimator sees."""
 
 import math
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from pacbayes._archive import State
 from pacbayes._arrays import Columns, FloatArray
-from pacbayes._sources import Batch, RowSource
+from pacbayes._sources import Batch, MappedSource, RowSource
 from pacbayes._statistics import Statistics
 from pacbayes._tables import Encoding
 
-Result = TypeVar("Result")
 MAX_DEGREE = 20
 # A column whose mean is this many standard deviations from zero has nearly dependent powers.
 _FAR_FROM_ZERO = 3
@@ -61,32 +59,19 @@ def round_centre(statistics: Statistics, position: int) -> float:
     return round(mean, -math.floor(math.log10(spread)))
 
 
-class WithPowers(RowSource):
+class WithPowers(MappedSource):
     """A table's rows with a polynomial's columns after their own."""
 
     def __init__(self, source: RowSource, encoding: Encoding, polynomial: Polynomial) -> None:
-        self._source = source
         names = tuple(Design(encoding, polynomial).all_names)
-        self._extend = partial(_extended, polynomial, polynomial.position(encoding), names)
-
-    def batches(self) -> Iterator[Batch]:
-        return map(self._extend, self._source.batches())
-
-    def reduce(
-        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        return self._source.reduce(partial(_composed, function, self._extend), merge)
+        super().__init__(
+            source, partial(_extended, polynomial, polynomial.position(encoding), names)
+        )
 
 
 def _extended(polynomial: Polynomial, position: int, names: tuple[str, ...], batch: Batch) -> Batch:
     X = polynomial.extend(batch.X.to_numpy(), position)
     return batch._replace(X=Columns(X, len(X), len(names), names))
-
-
-def _composed(
-    outer: Callable[[Batch], Result], inner: Callable[[Batch], Batch], batch: Batch
-) -> Result:
-    return outer(inner(batch))
 
 
 class Design(NamedTuple):

@@ -5,17 +5,16 @@ Certificates use it so that no feature owes its existence to a row that the boun
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._arrays import Columns
-from pacbayes._sources import Batch, RowSource
+from pacbayes._sources import Batch, MappedSource, RowSource
 
-Result = TypeVar("Result")
 RowPicker = Callable[[int, int], NDArray[Any]]
 
 
@@ -30,7 +29,8 @@ def restrict(
     if learnt:
         keep[learnt] = source.reduce(partial(_are_set, learnt, rows), np.logical_or)
     kept = np.flatnonzero(keep)
-    return (source if keep.all() else _Restricted(source, kept.tolist())), kept
+    narrowed = MappedSource(source, partial(_narrowed, kept.tolist()))
+    return (source if keep.all() else narrowed), kept
 
 
 def _are_set(learnt: list[int], rows: RowPicker, batch: Batch) -> Any:
@@ -43,20 +43,3 @@ def _narrowed(kept: list[int], batch: Batch) -> Batch:
     X = tuple(batch.X.blocks[index] for index in kept) or np.empty((n_rows, 0))
     names = batch.X.names and tuple(batch.X.names[index] for index in kept)
     return batch._replace(X=Columns(X, n_rows, len(kept), names))
-
-
-def _on_narrowed(function: Callable[[Batch], Result], kept: list[int], batch: Batch) -> Result:
-    return function(_narrowed(kept, batch))
-
-
-class _Restricted(RowSource):
-    def __init__(self, source: RowSource, kept: list[int]) -> None:
-        self._source, self._kept = source, kept
-
-    def batches(self) -> Iterator[Batch]:
-        return (_narrowed(self._kept, batch) for batch in self._source.batches())
-
-    def reduce(
-        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        return self._source.reduce(partial(_on_narrowed, function, self._kept), merge)
