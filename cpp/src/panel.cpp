@@ -24,8 +24,7 @@ Panel::Panel(Index columns, Index capacity)
   std::fill_n(values_.get(), columns * stride(), 0.0);
 }
 
-void Panel::load(const Rows& rows, Index begin, Index count, const double* shift,
-                 const double* row_scale) {
+void Panel::load(const Rows& rows, Index begin, Index count, const double* shift) {
   if (rows.columns() > columns_ || count > capacity_ || begin + count > rows.size()) {
     throw InputError("the block does not fit the rows or the panel");
   }
@@ -35,8 +34,7 @@ void Panel::load(const Rows& rows, Index begin, Index count, const double* shift
   Index first = 0;
   for (ColumnGroup group : rows.groups()) {
     if (index == nullptr) group.data += begin * group.row_stride;
-    pack(
-        {group, index, count, shift ? shift + first : nullptr, row_scale, column(first), stride()});
+    pack({group, index, count, shift ? shift + first : nullptr, column(first), stride()});
     first += group.columns;
   }
   for (Index j = 0; j < first && count < padded_size(); ++j) {

@@ -26,11 +26,9 @@ class Panel {
   double* column(Index j) { return values_.get() + j * stride(); }
   const double* column(Index j) const { return values_.get() + j * stride(); }
 
-  // Fills the first rows.columns() columns with (value - shift[column]) * row_scale[row] for
-  // `count` <= capacity() rows from `begin`. `shift` and `row_scale` may be null; row_scale is
-  // indexed from 0 and has padded_size() finite elements. NaN and infinity pass through.
-  void load(const Rows& rows, Index begin, Index count, const double* shift = nullptr,
-            const double* row_scale = nullptr);
+  // Fills the first rows.columns() columns with value - shift[column] for `count` <= capacity()
+  // rows from `begin`. `shift` may be null. NaN and infinity pass through.
+  void load(const Rows& rows, Index begin, Index count, const double* shift = nullptr);
 
   // Column k of `out` becomes the sum over j of factors(k, j) * column j of this panel, for
   // factors.columns() <= columns() and factors.rows() <= out.columns(). `out` takes this size.

@@ -18,34 +18,31 @@ template <class Number>
 void pack_one_by_one(const PackTask& task, Index first_row) {
   for (Index i = first_row; i < task.count; ++i) {
     const std::byte* row = row_address(task, i);
-    const double scale = task.row_scale ? task.row_scale[i] : 1.0;
     for (Index j = 0; j < task.source.columns; ++j) {
       const double value = read_one<Number>(row + j * task.source.column_stride);
-      task.out[j * task.stride + i] = (value - shift_of(task, j)) * scale;
+      task.out[j * task.stride + i] = value - shift_of(task, j);
     }
   }
 }
 
-template <class Number, bool scaled>
+template <class Number>
 void pack_columns(const PackTask& task, Index rows) {
-  const double* row_scale = task.row_scale;
   for (Index j = 0; j < task.source.columns; ++j) {
     const std::byte* in = task.source.data + j * task.source.column_stride;
     double* out = task.out + j * task.stride;
     const Vector shift = broadcast(shift_of(task, j));
     for (Index i = 0; i < rows; i += lanes) {
-      const Vector value = read_vector<Number>(in + i * sizeof(Number)) - shift;
-      store(out + i, scaled ? value * load(row_scale + i) : value);
+      store(out + i, read_vector<Number>(in + i * sizeof(Number)) - shift);
     }
   }
 }
 
 // Transposes a strip of `width` adjacent columns, `lanes` rows at a time.
-template <class Number, bool scaled, int width>
+template <class Number, int width>
 void pack_strip(const PackTask& shared, Index rows, Index first) {
   if constexpr (width > 1) {
     if (shared.source.columns - first < width) {
-      return pack_strip<Number, scaled, width - 1>(shared, rows, first);
+      return pack_strip<Number, width - 1>(shared, rows, first);
     }
   }
   const PackTask task = shared;  // A copy, which the stores below cannot be taken to change.
@@ -68,21 +65,20 @@ void pack_strip(const PackTask& shared, Index rows, Index first) {
     transpose(square);
     PACBAYES_UNROLL
     for (int j = 0; j < width; ++j) {
-      const Vector value = square[j] - shifts[j];
-      store(out + j * task.stride + i, scaled ? value * load(task.row_scale + i) : value);
+      store(out + j * task.stride + i, square[j] - shifts[j]);
     }
   }
 }
 
-template <class Number, bool scaled>
+template <class Number>
 void pack_as(const PackTask& task) {
   constexpr Index size = sizeof(Number);
   Index rows = task.count / lanes * lanes;
   if (task.source.row_stride == size && task.index == nullptr) {
-    pack_columns<Number, scaled>(task, rows);
+    pack_columns<Number>(task, rows);
   } else if (task.source.column_stride == size) {
     for (Index first = 0; first < task.source.columns; first += lanes) {
-      pack_strip<Number, scaled, lanes>(task, rows, first);
+      pack_strip<Number, lanes>(task, rows, first);
     }
   } else {
     rows = 0;
@@ -91,11 +87,7 @@ void pack_as(const PackTask& task) {
 }
 
 void pack(const PackTask& task) {
-  if (task.source.single_precision) {
-    task.row_scale ? pack_as<float, true>(task) : pack_as<float, false>(task);
-  } else {
-    task.row_scale ? pack_as<double, true>(task) : pack_as<double, false>(task);
-  }
+  task.source.single_precision ? pack_as<float>(task) : pack_as<double>(task);
 }
 
 template <int outputs, int vectors>

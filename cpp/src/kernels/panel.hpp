@@ -11,7 +11,6 @@ struct PackTask {
   const Index* index;  // null for rows 0 to count
   Index count;
   const double* shift;
-  const double* row_scale;
   double* out;
   Index stride;
 };
