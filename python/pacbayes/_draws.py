@@ -1,32 +1,39 @@
 """The random numbers behind a Gibbs predictor's draws."""
 
 import os
-import secrets
+import weakref
 from typing import Any
 
 import numpy as np
 
-_INTERPRETER = secrets.randbits(64)
+_ALIVE: "weakref.WeakSet[Draws]" = weakref.WeakSet()
 
 
 class Draws(np.random.Generator):
-    """A generator that starts afresh when another process unpickles it.
+    """A generator that starts afresh in every copy, pickle and forked process.
 
     Were it replayed, a server that loads the model for each request would use one draw for every
     prediction, and a Gibbs certificate does not cover that.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (_process(), self.bit_generator)
+        return draws, ()
 
 
 def draws(seed: Any = None) -> Draws:
-    return Draws(np.random.PCG64(seed))
+    generator = Draws(np.random.PCG64(seed))
+    _ALIVE.add(generator)
+    return generator
 
 
-def _process() -> tuple[int, int]:
-    return _INTERPRETER, os.getpid()
+def _restored(*_: object) -> Draws:
+    """Pickles of release 0.1 name this function, and hold a state that must not be replayed."""
+    return draws()
 
 
-def _restored(process: tuple[int, int], bits: np.random.BitGenerator) -> Draws:
-    return Draws(bits) if process == _process() else draws()
+def _reseed_all() -> None:
+    for generator in _ALIVE:
+        np.random.Generator.__init__(generator, np.random.PCG64())
+
+
+os.register_at_fork(after_in_child=_reseed_all)

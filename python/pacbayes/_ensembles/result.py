@@ -10,6 +10,7 @@ from pacbayes._arrays import FloatArray, as_columns
 from pacbayes._certificate import Certificate
 from pacbayes._core import voters as core
 from pacbayes._display import html_table, text_table
+from pacbayes._draws import draws
 from pacbayes._ensembles.inputs import as_labels
 from pacbayes._errors import LocatedError
 
@@ -148,4 +149,4 @@ class CertifiedVoters:
         if not (valid and (weights >= 0).all() and abs(weights.sum() - 1) < 1e-9):
             raise ValueError("the weights must be probabilities, each with a finite risk")
         certificate = Certificate._from_state(state["certificate"])
-        return cls(certificate, weights, risks, np.random.default_rng())
+        return cls(certificate, weights, risks, draws())
