@@ -24,6 +24,7 @@ from pacbayes._core import certificates as core
 from pacbayes._draws import draws
 from pacbayes._errors import locate
 from pacbayes._features import refuse_saving
+from pacbayes._locks import lock_of
 from pacbayes._sources import ArraySource, Batch
 from pacbayes._splitting import refuse_weights, resolve_seed
 from pacbayes._statistics import Statistics
@@ -106,6 +107,10 @@ class RiskMonitor:
     def update(self, X: Any, y: Any, sample_weight: None = None) -> Self:
         """Take the next rows. How a stream is cut into batches does not matter."""
         refuse_weights(sample_weight)
+        with lock_of(self):
+            return self._update(X, y)
+
+    def _update(self, X: Any, y: Any) -> Self:
         inputs = self._inputs(X)
         batch = checked_targets(self._task, Batch(inputs, as_targets(y, inputs.n_rows)))
         if inputs.n_rows == 0:

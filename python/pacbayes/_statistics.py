@@ -1,6 +1,5 @@
 """The mergeable sufficient statistics of linear regression."""
 
-import threading
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from pacbayes import _archive
 from pacbayes._arrays import FloatArray, require_choice, require_same_names, thread_count
 from pacbayes._core.statistics import Sums
 from pacbayes._errors import locate
+from pacbayes._locks import lock_of
 from pacbayes._sources import ArraySource, Batch, as_source
 
 PRECISIONS = ("auto", "double", "extended")
@@ -38,7 +38,6 @@ class Statistics:
         self._sums = Sums()
         self._names: tuple[str, ...] | None = None
         self._flat_target = True  # y had one dimension, and so will the predictions
-        self._lock = threading.Lock()
 
     @property
     def n_samples(self) -> float:
@@ -66,7 +65,7 @@ class Statistics:
         its own y and weights. y may have several columns. A weight of 3 is the row three times.
         """
         source = as_source(X, y, sample_weight)
-        with self._lock:
+        with lock_of(self):
             if isinstance(source, ArraySource):
                 self._add_batch(source.batch)
             else:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from pacbayes._archive import State
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._locks import lock_of
 from pacbayes._notebook import ShowsResult
 from pacbayes._sources import RowSource, is_dask
 from pacbayes._statistics import Statistics
@@ -82,12 +83,14 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The solve waits until a result is asked for."""
         statistics = self._new_statistics()
-        if hasattr(self, "_fit"):
-            seen = self._fit.statistics
-            statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
-            if not isinstance(X, RowSource) and not is_dask(X):
-                X = matching_columns(self, X)
-        return self._adopt(self._unsolved(statistics.update(X, self._targets(y), sample_weight)))
+        with lock_of(self):
+            if hasattr(self, "_fit"):
+                seen = self._fit.statistics
+                statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
+                if not isinstance(X, RowSource) and not is_dask(X):
+                    X = matching_columns(self, X)
+            statistics.update(X, self._targets(y), sample_weight)
+            return self._adopt(self._unsolved(statistics))
 
     def fit_statistics(self, statistics: Statistics) -> Self:
         """Fit to the rows that `statistics` has seen."""
