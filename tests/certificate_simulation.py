@@ -23,6 +23,8 @@ class Setting(NamedTuple):
     n: int
     tolerance: float
     sort: bool = False
+    # The random_state of every fit, as users fix it. Without one, each fit draws its own.
+    seed: int | None = None
 
     def draw(self, rng):
         rows = rng.integers(len(self.y), size=self.n)
@@ -60,6 +62,8 @@ def settings():
         "n = 20": Setting(X, line + noise, 20, 1.5),
         # Losses at both ends of their range leave the bounds least room.
         "two values": Setting(X, 1.0 * (np.sign(X[:, 0]) * noise > 1.3), 400, 0.5),
+        "sorted rows, fixed seed": Setting(X, line + noise, 200, 1.5, sort=True, seed=0),
+        "sorted rare values, fixed seed": Setting(X, 1.0 * (noise > 0.84), 300, 0.5, True, 0),
     }
 
 
@@ -96,7 +100,8 @@ def fit_is_false(setting, method, question, predictor, rng, **overrides):
     options = METHODS[method] | setting.options(question) | {"delta": DELTA} | overrides
     if method == "choice of features" and setting.X.shape[1] > 10:
         options["features"] = [None, PolynomialFeatures(1)]
-    model = pb.CertifiedRegressor(predictor=predictor, random_state=rng, n_threads=1, **options)
+    seed = rng if setting.seed is None else setting.seed
+    model = pb.CertifiedRegressor(predictor=predictor, random_state=seed, n_threads=1, **options)
     certificate = model.fit(*setting.draw(rng)).certificate_
     return setting.risk(model, certificate) > certificate.bound
 

@@ -18,6 +18,8 @@ class Population(NamedTuple):
     positive: np.ndarray  # each row's probability of the label 1
     n: int
     sort: bool = False
+    # The random_state of every fit, as users fix it. Without one, each trial has its own.
+    seed: int | None = None
 
     def draw(self, rng):
         """A sample; one with a single class is refused by `fit`, so it is drawn again."""
@@ -51,6 +53,8 @@ def populations():
         "3% positive": Population(normal, special.expit(normal[:, 0] - 3.9), 200),
         "random labels": Population(normal, coin, 200),
         "random labels, d > n": Population(rng.normal(size=(ATOMS, 50)), coin, 40),
+        "sorted rows, fixed seed": Population(normal, smooth, 100, sort=True, seed=0),
+        "sorted random labels, fixed seed": Population(normal, 0.4 * coin, 300, sort=True, seed=0),
     }
 
 
@@ -107,7 +111,8 @@ METHODS["choice of features"] = partial(certified, features=[column(j) for j in 
 def simulate(method, population, trials, seed=0):
     """Each trial's certificate and true risk."""
     rng = np.random.default_rng(seed)
-    return [method(population, *population.draw(rng), trial) for trial in range(trials)]
+    seeds = range(trials) if population.seed is None else [population.seed] * trials
+    return [method(population, *population.draw(rng), state) for state in seeds]
 
 
 def failures(results, **changed_terms):

@@ -21,3 +21,9 @@ def instruction_set(request):
     _core.use_instruction_set(request.param)
     yield request.param
     _core.use_instruction_set(previous)
+
+
+@pytest.fixture
+def keys_from_the_seed_alone(monkeypatch):
+    """Holds the split still, so that a test can know it, or change the rows that it counts."""
+    monkeypatch.setattr("pacbayes._splitting.digest", lambda *_: 0)

@@ -81,6 +81,7 @@ def test_dropped_rows_are_mentioned(frame, model, tmp_path):
     assert not mentions(frame)
 
 
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_a_new_level_does_not_move_the_split(tmp_path):
     rows = FRAME.assign(kind=["p", "q"] * 200)
     like = table(rows, tmp_path).encoding

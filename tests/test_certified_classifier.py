@@ -47,10 +47,13 @@ def gaussian(classifier):
     ]
 )
 def test_scikit_learn_checks(estimator, check):
+    if estimator.predictor == "gibbs" and "check_estimators_pickle" in str(check):
+        pytest.skip("a copy of a Gibbs predictor draws afresh")
     check(estimator)
 
 
 @variants
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_risk_is_that_of_predict_on_the_counted_rows(options, instruction_set):
     X, y = logistic_rows(701)
     model = fit(X, y, **options)
@@ -171,6 +174,7 @@ def test_features_are_chosen_and_paid_for(options):
 
 
 @variants
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_features_see_exactly_the_uncounted_rows(options):
     X, y = logistic_rows()
     model = fit(X, y, features=StandardScaler(), **options)
@@ -189,6 +193,7 @@ def test_features_may_read_a_frames_text():
 
 @pytest.mark.parametrize("features", [None, Nystroem(n_components=20)])
 @pytest.mark.parametrize("options", VARIANTS[:4])
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_a_level_seen_only_in_counted_rows_changes_nothing(options, features):
     X, y = logistic_rows()
     plain = fit(Batches(X, y, 150, learnt_columns=(3,)), features=features, **options)

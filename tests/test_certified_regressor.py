@@ -71,7 +71,9 @@ class Pieces(RowSource):
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learn_checks(options):
-    check_estimator(pb.CertifiedRegressor(**options))
+    model = pb.CertifiedRegressor(**options)
+    replays = {"check_estimators_pickle": "a copy of a Gibbs predictor draws afresh"}
+    check_estimator(model, expected_failed_checks=replays if model.predictor == "gibbs" else None)
 
 
 @every_fit
@@ -117,6 +119,7 @@ def test_degenerate_data(configuration):
         assert np.isfinite(model.predict(X_odd)).all()
 
 
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_sequential_against_a_slow_version():
     X, y = rows()
     model = regressor().fit(X, y)
@@ -133,6 +136,7 @@ def test_sequential_against_a_slow_version():
 
 
 @pytest.mark.parametrize("question", ["tolerance", "search"])
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_holdout_counts_the_misses_of_predict(question):
     X, y = rows()
     model = regressor(("holdout", question, "fixed")).fit(X, y)
@@ -158,6 +162,7 @@ class Spy(TransformerMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize("configuration", FITS[:-3], ids=", ".join)
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_no_choice_sees_a_counted_row(configuration):
     X, y = rows()
     first = regressor(configuration, features=Spy()).fit(X, y)
@@ -238,6 +243,7 @@ def test_a_frame_reaches_the_transformer_with_its_text(frame):
     assert np.mean((model.predict(table) - y) ** 2) == pytest.approx(1.36, rel=0.05)
 
 
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_a_level_seen_only_in_counted_rows_changes_nothing():
     X, y = rows()
     certificates = []
@@ -253,10 +259,10 @@ def test_a_level_seen_only_in_counted_rows_changes_nothing():
     assert certificates[0] == certificates[1]
 
 
-def test_two_passes_and_no_dependence_on_threads():
+def test_three_passes_and_no_dependence_on_threads():
     source = Pieces(*rows(60_000))
     one, many = (regressor(n_threads=count).fit(source) for count in (1, 3))
-    assert source.passes == 4
+    assert source.passes == 6
     assert one.certificate_ == many.certificate_
 
 

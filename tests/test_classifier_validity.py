@@ -70,6 +70,7 @@ def test_not_paying_for_the_choice_of_features_is_caught():
     assert failures(results) <= allowed_failures(40) < failures(results, delta=0.05)
 
 
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_counted_rows_do_not_reach_what_is_learnt_before_them():
     X, y = populations()["logistic"].draw(np.random.default_rng(0))
     keys = pb._splitting.row_keys(3, 0, len(y))

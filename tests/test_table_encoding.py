@@ -197,6 +197,7 @@ def test_a_damaged_state_is_refused(damage):
 
 
 @pytest.mark.parametrize("method", ["sequential", "holdout", "pac_bayes"])
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
 def test_a_level_that_only_counted_rows_have_does_not_reach_a_certified_model(method):
     frame = sales()[["region", "x", "y"]].dropna()
     last = row_keys(0, 0, len(frame)).argmax()  # every method counts the row with the last key

@@ -146,6 +146,11 @@ PACBAYES_TOPIC(certificates, module) {
 }
 
 PACBAYES_TOPIC(splitting, module) {
+  module.def("digest_rows", [](py::handle x, py::handle y, Index offset, int threads) {
+    return on_rows(x, y, [&](const Rows& x_rows, const Rows& y_rows) {
+      return digest_rows(y_rows.beside(x_rows), offset, {threads});
+    });
+  });
   py::class_<Split>(module, "Split").def(py::init<std::uint64_t, Index, std::vector<double>>());
   module.def("row_keys", [](std::uint64_t seed, const Indices& positions) {
     py::array_t<double> keys(positions.size());

@@ -1,12 +1,13 @@
 #include "pacbayes/splitting.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <utility>
 
 #include "kernels/keys.hpp"
 #include "pacbayes/errors.hpp"
-#include "pacbayes/execution.hpp"
+#include "pacbayes/panel.hpp"
 
 namespace pacbayes {
 namespace {
@@ -69,6 +70,31 @@ std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, 
   std::vector<Index> rows(kept.size());
   std::ranges::transform(kept, rows.begin(), &std::pair<double, Index>::second);
   return rows;
+}
+
+std::uint64_t digest_rows(const Rows& rows, Index offset, const Execution& execution) {
+  constexpr Index rows_per_task = 1 << 15;
+  const Index block_size = rows.columns() > 64 ? 32 : 128;
+  std::atomic<std::uint64_t> digest = 0;
+  parallel_for(execution, ceil_divide(rows.size(), rows_per_task), [&](Index task, int) {
+    const Index end = std::min((task + 1) * rows_per_task, rows.size());
+    const auto mix_column = kernels::keys().mix_column;
+    Panel panel(rows.columns(), block_size);
+    std::vector<std::uint64_t> fingerprints(block_size);
+    std::uint64_t sum = 0;
+    for (Index begin = task * rows_per_task; begin < end; begin += block_size) {
+      checkpoint();
+      panel.load(rows, begin, std::min(block_size, end - begin));
+      for (Index i = 0; i < block_size; ++i) fingerprints[i] = key_state(0, offset + begin + i);
+      for (Index j = 0; j < rows.columns(); ++j) {
+        const std::uint64_t factor = scramble(key_state(0, j)) | 1;
+        mix_column(panel.column(j), panel.padded_size(), factor, fingerprints.data());
+      }
+      for (Index i = 0; i < panel.size(); ++i) sum += scramble(fingerprints[i]);
+    }
+    digest += sum;
+  });
+  return digest;
 }
 
 }  // namespace pacbayes

@@ -63,7 +63,8 @@ def as_floats(data: Any, name: str) -> NDArray[Any]:
         raise type(error)(f"{name} must hold numbers: {error}") from None
 
 
-def _frame_columns(data: Any, name: str) -> Columns | None:
+def frame_values(data: Any) -> tuple[list[Any], list[NDArray[Any]]] | None:
+    """The labels and the columns of a data frame, or None if it is not one."""
     if isinstance(data, np.ndarray) or not hasattr(data, "columns"):
         return None
     if hasattr(data, "iloc"):
@@ -78,6 +79,13 @@ def _frame_columns(data: Any, name: str) -> Columns | None:
             return None
         labels = frame.columns
         values = [series.to_numpy() for series in frame.iter_columns()]
+    return labels, values
+
+
+def _frame_columns(data: Any, name: str) -> Columns | None:
+    if (found := frame_values(data)) is None:
+        return None
+    labels, values = found
     if not labels:
         return Columns(np.empty((len(data), 0)), len(data), 0)
     blocks = tuple(

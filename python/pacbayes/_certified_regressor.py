@@ -115,7 +115,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
         )
         method = fitting.resolve_method(task, self.method, self.prior)
         candidates = _features.candidates(self.features)
-        task = replace(task, seed=resolve_seed(self.random_state))
+        task = replace(task, given_seed=resolve_seed(self.random_state))
 
         source: RowSource
         if _features.is_frame(X) and any(item is not None for item in candidates):
@@ -127,7 +127,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
             warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
 
         outcome = fitting.certify(task, method, self.prior, candidates, source, n_features)
-        self._adopt(outcome, n_features, names, draws([task.seed, 2]))
+        self._adopt(outcome, n_features, names, draws([task.given_seed, 2]))
         self._takes_frames = isinstance(source, _features.FrameSource)
         return self
 

@@ -1,6 +1,6 @@
 """Learns a linear classifier and its certificate. docs/classifiers.md proves each method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +10,11 @@ from pacbayes._arrays import as_columns
 from pacbayes._certificate import Certificate
 from pacbayes._core import classifiers
 from pacbayes._core.classifiers import GaussianClassifier, GibbsPosterior, Intercept
-from pacbayes._features import fit_features, original_rows, transform, transformed
+from pacbayes._features import fit_features, in_numbers, original_rows, transform, transformed
 from pacbayes._labels import TWO_LABELS, LabelledRows
 from pacbayes._linear_classifiers import error_rate, fit_logistic, rows_of, rows_to_hold
 from pacbayes._sources import ArraySource, Batch
-from pacbayes._splitting import Sample, sample_rows
+from pacbayes._splitting import Sample, mixed_seed, sample_rows
 
 # The share of the rows that learns and is not counted. With a data-free prior it only fits
 # `features`.
@@ -26,8 +26,9 @@ class Settings:
     construction: str  # a key of LEARNING_SHARES
     predictor: str
     delta: float
-    seed: int
+    given_seed: int
     threads: int
+    seed: int = 0  # of the keys and the kept draws
 
 
 class Certified(NamedTuple):
@@ -54,6 +55,8 @@ def certify_classifier(rows: LabelledRows, candidates: list[Any], settings: Sett
     """Certify each candidate's features at an equal share of delta, and keep the best."""
     if settings.construction == "data_free":
         rows.require_fixed_columns()
+    seed = mixed_seed(settings.given_seed, in_numbers(rows.source), settings.threads)
+    settings = replace(settings, seed=seed)
     needs_rows = settings.construction != "data_free" or any(c is not None for c in candidates)
     parts = _split(rows, LEARNING_SHARES[settings.construction] if needs_rows else 0, settings.seed)
     share = settings.delta / len(candidates)
@@ -123,7 +126,7 @@ def _certify(
         n_counted=parts.n_counted,
         empirical_risk=risk,
         baseline=rows.baseline,
-        seed=settings.seed,
+        seed=settings.given_seed,
         # Learning rows with both labels fix the labels' meaning by themselves.
         assumptions=(() if 0 < labels.sum() < len(labels) else (TWO_LABELS,)) + rows.assumptions,
     )

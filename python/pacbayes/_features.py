@@ -1,5 +1,6 @@
 """Applies the transformers given as `features=`, fitted on rows that the bound does not count."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -8,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes import _core
-from pacbayes._arrays import Columns, as_columns, as_floats
+from pacbayes._arrays import Columns, as_columns, as_floats, frame_values
+from pacbayes._core.statistics import MAX_COLUMNS
 from pacbayes._errors import LocatedError, locate
-from pacbayes._sources import Batch, Result, RowSource, is_dask
+from pacbayes._sources import ArraySource, Batch, Result, RowSource, is_dask
 from pacbayes._splitting import Sample
 
 _CHUNK_ROWS = 8192
 _PROBE_ROWS = 64
+_MANY_ROWS = 1000
 
 
 def candidates(features: Any) -> list[Any]:
@@ -48,6 +51,8 @@ def fit_features(candidate: Any, X: Any, y: NDArray[Any], seed: int) -> Any:
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
         fitted.set_params(**dict.fromkeys(unset, state))
+    if len(y) > _MANY_ROWS:
+        _refuse_wide_output(clone(fitted, safe=False), _take(X, slice(_PROBE_ROWS)), y)
     try:
         fitted.fit(X.copy() if isinstance(X, np.ndarray) else X, y.copy())
     except Exception as error:
@@ -57,26 +62,61 @@ def fit_features(candidate: Any, X: Any, y: NDArray[Any], seed: int) -> Any:
     return fitted
 
 
-def _require_row_by_row(fitted: Any, X: Any) -> None:
-    """Refuse lags, ranks and the like, which let a counted row see the others."""
-    picks = np.random.default_rng(0).integers(len(X), size=len(X))
+def _refuse_wide_output(spare: Any, X: Any, y: NDArray[Any]) -> None:
+    """Try a spare copy on a few rows, since a pipeline expands all its rows while it is fitted."""
     try:
-        expected, found = transform(fitted, X)[picks], transform(fitted, _take(X, picks))
+        with warnings.catch_warnings(action="ignore"):
+            spare.fit(X.copy() if isinstance(X, np.ndarray) else X, y[: len(X)].copy())
+            width = spare.transform(_take(X, np.arange(2))).shape[1]
+    except Exception:
+        return  # Many transformers need more rows. The real fit reports any other fault.
+    _require_width(width)
+
+
+def _require_width(width: int) -> None:
+    if width >= MAX_COLUMNS:
+        raise _TooWideError(
+            f"`features` makes {width:,} columns; with the target, the limit is {MAX_COLUMNS:,}"
+        )
+
+
+class _TooWideError(ValueError):
+    """Unlike a bad value, this need not wait for the pass that can name a row."""
+
+
+def _require_row_by_row(fitted: Any, X: Any) -> None:
+    """Refuse lags, ranks, a batch's own scale and the like, which let a row see the others."""
+    try:
+        together = transform(fitted, X)
+    except _TooWideError:
+        raise
     except ValueError:
-        # The pass over all rows meets this too, and can name the right row.
-        return
-    if expected.shape == found.shape:
+        return  # The pass over all rows meets this too, and can name the right row.
+    # A kernel map divides by the roots of eigenvalues, which go down to the rounding error.
+    sizes = np.abs(together).max(axis=0)
+    slack = 1e-3 * sizes + 16 * np.sqrt(np.finfo(together.dtype).eps) * sizes.max()
+
+    def agree(batches: Any) -> bool:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = np.vstack([transform(fitted, _take(X, rows)) for rows in batches])
+            differences = np.abs(found - together[np.concatenate(batches)])
+        except ValueError:
+            return False
         # Rounding may depend on a row's place, and may tip a few rows over a threshold.
-        # A kernel map divides by the roots of eigenvalues, which go down to the rounding error.
-        sizes = np.abs(expected).max(axis=0)
-        slack = 1e-3 * sizes + 16 * np.sqrt(np.finfo(expected.dtype).eps) * sizes.max()
-        if np.mean((np.abs(found - expected) > slack).any(axis=1)) <= 0.25:
-            return
-    raise ValueError(
-        f"`features` must transform each row by itself, but {type(fitted).__name__} gave the same "
-        "rows other values in another batch. Learn means and scales in its fit method; lags, "
-        "ranks, row numbers and random noise cannot be certified"
-    )
+        return found.shape[1] == len(slack) and (differences > slack).any(axis=1).mean() <= 0.25
+
+    shuffled = np.random.default_rng(0).integers(len(X), size=len(X))
+    # Clipping at a batch's quantiles moves only its extremes, and filling only its blanks.
+    extremes = np.concatenate([together.argmin(axis=0)[[0, -1]], together.argmax(axis=0)[[0, -1]]])
+    blanks = np.flatnonzero(np.isnan(_numbered(X).to_numpy()).any(axis=1))[:2]
+    alone = (rows[:, None] for rows in (shuffled[:4], extremes, blanks) if len(rows))
+    if not all(map(agree, ([shuffled], *alone))):
+        raise ValueError(
+            f"`features` must transform each row by itself, but {type(fitted).__name__} gave the "
+            "same rows other values in another batch. Learn means and scales in its fit method; "
+            "lags, ranks, row numbers and random noise cannot be certified"
+        )
 
 
 def transform(fitted: Any, X: Any) -> NDArray[Any]:
@@ -87,6 +127,7 @@ def transform(fitted: Any, X: Any) -> NDArray[Any]:
         # A copy, since a transformer may work in place and the rows are read again.
         X = np.array(X.to_numpy() if isinstance(X, Columns) else X, dtype=np.float64)
     result = fitted.transform(X)
+    _require_width(np.shape(result)[-1] if np.ndim(result) == 2 else 0)
     features = as_floats(result.toarray() if hasattr(result, "toarray") else result, "features")
     if features.ndim != 2 or len(features) != len(X) or features.shape[1] == 0:
         raise ValueError(
@@ -158,6 +199,23 @@ class FrameSource(RowSource):
 
     def batches(self) -> Iterator[Batch]:
         yield Batch(as_columns(np.empty((self.n_rows, 0))), self.y)
+
+
+def in_numbers(source: RowSource) -> RowSource:
+    """The same rows, for a digest: a frame's cells that are not numbers become their ranks."""
+    if not isinstance(source, FrameSource):
+        return source
+    return ArraySource(Batch(_numbered(source.frame), source.y))
+
+
+def _numbered(X: Any) -> Columns:
+    if (found := frame_values(X)) is None:
+        return as_columns(X)
+    blocks = tuple(
+        as_floats(v if v.dtype.kind in "biuf" else np.unique_inverse(v.astype(str))[1], "X")
+        for v in map(np.asarray, found[1])
+    )
+    return Columns(blocks, len(X), len(blocks))
 
 
 def original_rows(source: RowSource, sample: Sample) -> Any:

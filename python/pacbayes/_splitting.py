@@ -58,6 +58,25 @@ def resolve_seed(random_state: Any) -> int:
     )
 
 
+def mixed_seed(seed: int, source: RowSource, threads: int) -> int:
+    """The seed of the keys: the user's, mixed with a digest of the rows, which costs a pass.
+
+    A fixed seed alone would give the same positions to every sample. In a sorted file the
+    positions tell the targets, so one unlucky split would make all its certificates false.
+    """
+    return seed ^ digest(source, threads)
+
+
+def digest(source: RowSource, threads: int) -> int:
+    """A hash of the values in their order, however they are stored and cut into batches."""
+    total: int = source.reduce(partial(_digest_batch, threads), operator.add)
+    return total % 2**64
+
+
+def _digest_batch(threads: int, batch: Batch) -> int:
+    return splitting.digest_rows(batch.X.blocks, batch.y, batch.offset, threads)
+
+
 def row_keys(seed: int, offset: int, count: int) -> FloatArray:
     return splitting.row_keys(seed, np.arange(offset, offset + count))
 

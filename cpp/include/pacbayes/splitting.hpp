@@ -7,7 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "pacbayes/matrix.hpp"
+#include "pacbayes/execution.hpp"
+#include "pacbayes/rows.hpp"
 
 namespace pacbayes {
 
@@ -54,5 +55,9 @@ class Split {
 
 // The `size` rows of [0, count) with the smallest keys, in key order. Memory is O(size).
 std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, Index size);
+
+// A hash of every value and its place, where row 0 has the position `offset`. The digests of
+// consecutive batches add up, modulo 2^64, to that of all their rows.
+std::uint64_t digest_rows(const Rows& rows, Index offset, const Execution& execution = {});
 
 }  // namespace pacbayes

@@ -22,8 +22,20 @@ void count_edges(const KeyTask& shared, Index* out) {
   }
 }
 
+void mix_column(const double* values, Index padded_size, std::uint64_t factor,
+                std::uint64_t* fingerprints) {
+  for (Index i = 0; i < padded_size; i += lanes) {
+    const auto bits = __builtin_bit_cast(Bits, load(values + i) + 0.0);  // -0 becomes 0
+    Bits sums;
+    __builtin_memcpy(&sums, fingerprints + i, sizeof sums);
+    // Round numbers differ in their high bits alone, which a product would shift out.
+    sums += (bits ^ (bits >> 32)) * factor;
+    __builtin_memcpy(fingerprints + i, &sums, sizeof sums);
+  }
+}
+
 }  // namespace
 
-PACBAYES_DEFINE_KERNELS(KeyKernels, keys){count_edges};
+PACBAYES_DEFINE_KERNELS(KeyKernels, keys){count_edges, mix_column};
 
 }  // namespace pacbayes::kernels

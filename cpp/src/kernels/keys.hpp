@@ -19,6 +19,9 @@ struct KeyTask {
 struct KeyKernels {
   // How many edges lie at or below each key. `out` is padded to a multiple of 8.
   void (*count_edges)(const KeyTask& task, Index* out);
+  // Adds to each row's fingerprint its value's bits, folded, times `factor`. Zeros add nothing.
+  void (*mix_column)(const double* values, Index padded_size, std::uint64_t factor,
+                     std::uint64_t* fingerprints);
 };
 
 PACBAYES_DECLARE_KERNELS(KeyKernels, keys)

@@ -15,7 +15,7 @@ from pacbayes._certification.predictor import alone
 from pacbayes._certification.study import Fit, Study
 from pacbayes._certification.task import Task
 from pacbayes._sources import RowSource
-from pacbayes._splitting import count_rows, rows_between, sample_size
+from pacbayes._splitting import count_rows, mixed_seed, rows_between, sample_size
 
 # What a data-free prior sets aside when something else must be learnt.
 _SHARE_FOR_PREPARATION = 0.2
@@ -51,7 +51,8 @@ def resolve_method(task: Task, method: Any, prior: Any) -> str:
 def certify(
     task: Task, method: str, prior: str, candidates: list[Any], source: RowSource, n_features: int
 ) -> Outcome:
-    task = replace(task, n_candidates=len(candidates), assumptions=source.assumptions)
+    seed = mixed_seed(task.given_seed, _features.in_numbers(source), task.threads)
+    task = replace(task, seed=seed, n_candidates=len(candidates), assumptions=source.assumptions)
     transforms = any(candidate is not None for candidate in candidates)
     # A table's indicator columns were found by reading every row, the counted ones too.
     n_learnt = len(getattr(source, "learnt_columns", ()))

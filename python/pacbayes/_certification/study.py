@@ -122,7 +122,7 @@ class Study:
         return {
             "method": self._method,
             "n_samples": self._sample.n_samples,
-            "seed": self.task.seed,
+            "seed": self.task.given_seed,
             "tolerance": tolerance,
             "baseline": baseline,
         }

@@ -21,6 +21,8 @@ class Task:
     delta: float
     predictor: str
     threads: int
+    # The user's seed, which is recorded, and the one that the keys and the kept draws come from.
+    given_seed: int = 0
     seed: int = 0
     # The number of feature maps that share delta.
     n_candidates: int = 1

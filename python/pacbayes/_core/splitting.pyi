@@ -3,9 +3,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from pacbayes._arrays import Blocks
+
 class Split:
     def __init__(self, seed: int, offset: int, edges: Sequence[float], /) -> None: ...
 
+def digest_rows(x: Blocks, y: Blocks, offset: int, threads: int, /) -> int: ...
 def row_keys(seed: int, positions: NDArray[np.int64], /) -> NDArray[np.float64]: ...
 def rows_between(
     seed: int, offset: int, count: int, low: float, high: float, /

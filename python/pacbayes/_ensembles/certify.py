@@ -12,6 +12,7 @@ from pacbayes._draws import draws
 from pacbayes._ensembles import inputs
 from pacbayes._ensembles.posteriors import PREDICTORS, Options, choose
 from pacbayes._ensembles.result import CertifiedVoters
+from pacbayes._errors import warn
 from pacbayes._splitting import resolve_seed
 
 if TYPE_CHECKING:
@@ -208,6 +209,14 @@ def certify_ensemble(
         raise ValueError("target_range is for regressors; this ensemble is a classifier")
     rows, targets = voters.rows(X), voters.targets(y)
     unseen = voters.out_of_bag(rows, targets)
+    steps = np.diff(targets)
+    if ensemble.random_state is not None and ((steps >= 0).all() or (steps <= 0).all()):
+        warn(
+            "the rows are sorted by y and the ensemble's random_state is fixed, so every sample "
+            "gets the same bags of targets, and an unlucky seed is unlucky for all of them. "
+            "Shuffle the rows before fitting, or leave random_state unset",
+            UserWarning,
+        )
     predictions = voters.predictions(rows, np.arange(len(voters)))
     scores = _Scores.of_predictions(predictions, targets, target_range)
     return _certify(scores, unseen, options, random_state, n_threads, voters)
