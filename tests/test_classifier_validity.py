@@ -66,8 +66,8 @@ def test_not_paying_for_the_choice_of_features_is_caught():
     def choose(population, X, y, seed):
         return certified(population, X, y, seed, features=[column(j) for j in range(25)])
 
-    results = simulate(choose, populations()[NOISE]._replace(n=200), 40)
-    assert failures(results) <= allowed_failures(40) < failures(results, delta=0.05)
+    results = simulate(choose, populations()[NOISE]._replace(n=200), 100)
+    assert failures(results) <= allowed_failures(100) < failures(results, delta=0.05)
 
 
 @pytest.mark.usefixtures("keys_from_the_seed_alone")

@@ -104,7 +104,8 @@ def _require_row_by_row(fitted: Any, X: Any) -> None:
         except ValueError:
             return False
         # Rounding may depend on a row's place, and may tip a few rows over a threshold.
-        return found.shape[1] == len(slack) and (differences > slack).any(axis=1).mean() <= 0.25
+        share_moved = float((differences > slack).any(axis=1).mean())
+        return found.shape[1] == len(slack) and share_moved <= 0.25
 
     shuffled = np.random.default_rng(0).integers(len(X), size=len(X))
     # Clipping at a batch's quantiles moves only its extremes, and filling only its blanks.
