@@ -10,7 +10,7 @@ import pytest
 import pacbayes as pb
 from pacbayes import _archive
 
-SAMPLE = Path(__file__).parent / "saved" / "statistics-1.pacbayes"
+SAMPLE = Path(__file__).parent / "compatibility" / "formats" / "statistics-1.pacbayes"
 
 
 def sample_statistics():

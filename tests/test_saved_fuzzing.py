@@ -16,15 +16,16 @@ import numpy as np
 import pytest
 
 import pacbayes as pb
+from compatibility.observing import answers
+from compatibility.samples import FORMATS
 from pacbayes import _archive
 from pacbayes._models import fitting
 from pacbayes._report import topics
 from pacbayes._report.section import as_text
 from pacbayes._report.values import model_values
-from saved_samples import FOLDER, answers
 
 ROUNDS = int(os.environ.get("PACBAYES_FUZZ_ROUNDS", "15"))
-SAMPLES = sorted(FOLDER.glob("v*/*.model"))
+SAMPLES = sorted(FORMATS.glob("v*/*.model"))
 ODD_NUMBERS = [0.0, -1.0, 0.5, 1e-320, 1e308, -1e308, math.inf, -math.inf, math.nan]
 ODD_VALUES = [
     *ODD_NUMBERS,

@@ -13,11 +13,12 @@ from sklearn.preprocessing import StandardScaler
 
 import pacbayes as pb
 from commands import error_of, houses, one_hot, run, sales, written
+from compatibility.observing import answers
+from compatibility.samples import FORMATS, RANGE, ROWS, SAVED, X, Y, from_command
 from pacbayes import _archive
 from pacbayes._models.kinds import HOMES
-from saved_samples import FOLDER, MAKERS, RANGE, ROWS, X, Y, answers, from_command
 
-KEPT = sorted(FOLDER.glob("v*/*.model"))
+KEPT = sorted(FORMATS.glob("v*/*.model"))
 
 
 def assert_same_answers(found, expected, tolerance):
@@ -26,9 +27,9 @@ def assert_same_answers(found, expected, tolerance):
         assert found[key] == (values if key == "labels" else pytest.approx(values, rel=tolerance))
 
 
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", SAVED)
 def test_a_model_comes_back_the_same(tmp_path, name):
-    model = MAKERS[name]()
+    model = SAVED[name]()
     pb.save(model, tmp_path / "model")
     for copy in (pb.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert type(copy) is type(model)
@@ -42,8 +43,8 @@ def test_files_of_every_version_still_give_their_answers(path):
 
 
 def test_every_kind_has_a_sample_of_this_version():
-    paths = list((FOLDER / f"v{_archive.FORMAT_VERSION}").glob("*.model"))
-    assert {path.stem for path in paths} == set(MAKERS)
+    paths = list((FORMATS / f"v{_archive.FORMAT_VERSION}").glob("*.model"))
+    assert {path.stem for path in paths} == set(SAVED)
     assert {_archive.read(path, lambda kind, _: kind) for path in paths} == set(HOMES)
 
 

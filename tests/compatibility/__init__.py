@@ -1,0 +1,1 @@
+"""What earlier releases offered and saved. `record` says how the samples are made."""
