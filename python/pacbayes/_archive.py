@@ -1,19 +1,17 @@
 """The container of every saved file: a tree of JSON values and arrays. See docs/formats.md."""
 
-import contextlib
 import hashlib
 import json
 import math
 import os
-import secrets
-import stat
 import struct
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import IO, Any, TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pacbayes._writing import atomic_writer
 
 FORMAT_VERSION = 1
 
@@ -27,32 +25,6 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ARRAY_TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
 # What a _from_state may trip over in a file whose checksum is right but whose content is not.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-
-
-@contextlib.contextmanager
-def atomic_writer(path: PathLike) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device has no old content to keep, and must not be replaced.
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:64]}.{secrets.token_hex(6)}.part")
-    try:
-        with open(draft, "xb") as stream:
-            with contextlib.suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(target.stat().st_mode))
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(draft, target)
-    except BaseException as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        if isinstance(error, OSError) and error.errno and error.filename in (None, str(draft)):
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
 
 
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:

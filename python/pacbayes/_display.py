@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 
 # Controls move the cursor or start escape sequences; surrogates cannot be encoded.
 _UNPRINTABLE_CATEGORIES = frozenset({"Cc", "Cs", "Zl", "Zp"})
+# XML forbids these as well as the controls, so they would break an SVG drawing.
+_NOT_IN_XML = "\ufffe\uffff"
 # These would reverse the digits of the numbers that follow on the line.
 _DIRECTION_CONTROLS = frozenset({"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"})
 # Notebooks typeset $...$ in HTML output, except under these classes (MathJax 2 and 3).
@@ -14,13 +16,14 @@ _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey, as Python does: ``\\x1b``."""
+    """Spell out the characters that a terminal obeys or XML forbids, as Python does: ``\\x1b``."""
     if text.isprintable():
         return text
     return "".join(
         ascii(character)[1:-1]
         if unicodedata.category(character) in _UNPRINTABLE_CATEGORIES
         or unicodedata.bidirectional(character) in _DIRECTION_CONTROLS
+        or character in _NOT_IN_XML
         else character
         for character in text
     )

@@ -1,12 +1,15 @@
 """The predictors that certificates cover."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pacbayes._arrays import Blocks, Columns, FloatArray
 from pacbayes._core import certificates as core
+
+# One normal draw in 10^15 goes farther.
+_FARTHEST_NORMAL = 8.0
 
 
 class Models(NamedTuple):
@@ -46,6 +49,17 @@ class Predictor(NamedTuple):
             return core.predict_average(models, self.weights, X.blocks, threads)
         choices = generator.choice(len(self.weights), X.n_rows, p=self.weights)
         return core.predict_chosen(models, choices, X.blocks, threads)
+
+    def extreme_draws(self, X: Columns, threads: int) -> Iterator[FloatArray]:
+        """Predictions whose least and greatest, row by row, enclose every draw."""
+        models = self.models.to_core()
+        if self.weights is None:
+            for normal in (-_FARTHEST_NORMAL, _FARTHEST_NORMAL):
+                normals = np.full(X.n_rows, normal)
+                yield core.predict_gaussian_draw(models, normals, X.blocks, threads)
+        else:
+            for choice in np.flatnonzero(self.weights):
+                yield core.predict_chosen(models, np.full(X.n_rows, choice), X.blocks, threads)
 
     def mean_function(self) -> tuple[FloatArray, float]:
         """The coefficients and the intercept of the mean prediction, were it not clipped."""

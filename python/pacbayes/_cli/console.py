@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import os
 import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from pacbayes._display import printable
 
@@ -52,7 +53,17 @@ def with_flags(message: str) -> str:
 
 
 def say(message: str) -> None:
-    print(f"pacbayes: {printable(message)}", file=sys.stderr)
+    """A message that cannot be delivered does not make the command fail."""
+    try:
+        print(f"pacbayes: {printable(message)}", file=sys.stderr)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """After a failed write, which the interpreter would try again as it exits, and complain."""
+    with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def note(messages: Iterable[str]) -> None:
@@ -99,6 +110,7 @@ class Progress:
         if self._stopped.wait(_SECONDS_BEFORE_PROGRESS):
             return
         with _bar() as bar:
+            bar.console.show_cursor()  # Ctrl-C leaves no time to bring it back.
             shown = None
             while True:
                 label = self._activity + (f", pass {self._pass}" if self._pass > 1 else "")

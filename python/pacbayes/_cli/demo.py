@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> None:
         topics.coefficients(models["fit"], values["fit"]),
         *topics.evidence(values["fit"]),
         topics.comparison(models["select"].selection_, design, values["select"]),
-        topics.certificate(certifier.certificate_, values["certify"]),
+        topics.certificate(certifier.certificate_),
     ]
     page = (_TITLE, [about._replace(title="Data"), *sections])
     results.publish(models["certify"], arguments, values, [about, *sections], page)

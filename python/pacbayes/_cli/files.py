@@ -1,20 +1,25 @@
 """Opening the tables and models that a command reads, and checking where it will write."""
 
+import contextlib
 import errno
+import fcntl
 import glob
 import os
+import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pacbayes._cli import flags
+from pacbayes._cli import console, flags, stopping
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._models import kinds, load
 from pacbayes._models.table_model import TableModel
 from pacbayes._tables import Encoding, Table, TableWarning, read_table
+from pacbayes._writing import own_descriptor
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".xlsb", ".ods", ".csv.gz")
+_NOT_PAGE_SUFFIXES = (".pdf", ".docx", ".pptx", ".png", ".jpg", ".svg", ".json", ".gz", ".zip")
 
 
 def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table:
@@ -67,10 +72,13 @@ def check_outputs(arguments: Namespace) -> None:
     spared = data + (models if arguments.command == "predict" else [])
     _check_output("--output", arguments.output, spared)
     others = [arguments.output] if arguments.output else []
-    _check_output("--report", getattr(arguments, "report", None), data + models + others)
+    report = getattr(arguments, "report", None)
+    _check_output("--report", report, data + models + others)
     if arguments.command != "predict":
         _refuse_table_name("--output", arguments.output, "a model, such as houses.model")
-    _refuse_table_name("--report", getattr(arguments, "report", None), "a page, such as fit.html")
+    _refuse_table_name("--report", report, "a page, such as fit.html")
+    if report and report.lower().endswith(_NOT_PAGE_SUFFIXES):
+        raise UsageError(f"--report writes HTML, but {report} is named like another format")
 
 
 def _refuse_table_name(flag: str, path: str | None, content: str) -> None:
@@ -86,10 +94,49 @@ def _check_output(flag: str, path: str | None, spared: Iterable[str]) -> None:
         raise UsageError(f"{flag} needs the name of a file")
     if any(same_file(path, other) for other in spared):
         raise UsageError(f"{flag} would overwrite {path}, which this command also uses")
+    if (descriptor := own_descriptor(path)) is not None:
+        try:
+            os.write(descriptor, b"")
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, path) from None
     if os.path.isdir(path):
         raise OSError(errno.EISDIR, "it is a folder, not a file", path)
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise OSError(errno.ENOENT, "its folder does not exist", path)
+
+
+@contextlib.contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Hold from reading a model to replacing it, so that other updates of it take their turn."""
+    while True:
+        # NFS locks only files that are open for writing.
+        with open(path, "r+b" if os.access(path, os.W_OK) else "rb") as model:
+            fcntl.flock(model, fcntl.LOCK_EX)
+            # The lock's last holder may have put a new file under this name.
+            if os.path.samestat(os.fstat(model.fileno()), os.stat(path)):
+                yield
+                return
+
+
+def replaces(output: str | None, *models: str) -> bool:
+    """Whether the output takes the place of one of these models."""
+    return bool(output and os.path.isfile(output) and any(same_file(output, m) for m in models))
+
+
+def print_last(text: str | None, *outputs: str | None) -> None:
+    """The last step inside `together`: all that can fail is done before any file changes."""
+    descriptors = [own_descriptor(path) for path in outputs if path]
+    # Text after a model or a page would spoil it.
+    taken = any(number is not None and os.path.sameopenfile(number, 1) for number in descriptors)
+    stream = sys.stderr if taken else sys.stdout
+    try:
+        if text is not None:
+            print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        if not any(outputs):
+            raise
+        console.discard(stream)  # `| head` has seen enough, and the files are still wanted.
+    stopping.run_to_the_end()
 
 
 def same_file(first: str, second: str) -> bool:

@@ -3,6 +3,7 @@
 import itertools
 from argparse import Namespace
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
@@ -18,6 +19,12 @@ def run(arguments: Namespace) -> None:
         if files.same_file(first, second):
             raise UsageError(f"{second} is given twice, which would count its rows twice")
     files.check_outputs(arguments)
+    in_place = files.replaces(arguments.output, *paths)
+    with files.locked(arguments.output) if in_place else nullcontext():
+        _merge(paths, arguments)
+
+
+def _merge(paths: list[str], arguments: Namespace) -> None:
     with Progress("merging"):
         models = {path: files.open_model(path, needs_target=True) for path in paths}
         shards = [fitting.shard(model, path) for path, model in models.items()]

@@ -245,7 +245,13 @@ def _predict(commands: Any) -> None:
     _add_model(parser)
     flags.add_files(parser)
     add = parser.add_argument_group("results").add_argument
-    add("-o", "--output", metavar="FILE.csv", help="write here, not to standard output")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write here, not to standard output, in the format named: .parquet, or .csv, .tsv, "
+        ".json or .jsonl, which .gz, .bz2 or .xz may follow",
+    )
     add("--keep", **flags.COLUMN_LIST, default=[], help="copy these columns to the output")
     flags.add_level(add)
     flags.add_json(add)

@@ -3,25 +3,23 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from pacbayes._archive import atomic_writer
-from pacbayes._cli import console, files, flags
+from pacbayes._cli import console, files, flags, writers
 from pacbayes._errors import locate
 from pacbayes._models.table_model import TableModel
 from pacbayes._report.section import counted
 from pacbayes._tables import as_flags
 from pacbayes._tables.applying import EncodedRows
 from pacbayes._tables.errors import listed
+from pacbayes._writing import atomic_writer, together
 
 _OWN_COLUMNS = ("prediction", "lower", "upper", "probability", "note")
-# A spreadsheet runs a cell that starts like this, unless it is just a number.
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_NUMBER = r"^[+-]([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 @dataclass
@@ -33,24 +31,27 @@ class _Tally:
 
 def run(arguments: Namespace) -> None:
     files.check_outputs(arguments)
+    write = writers.writer_for(arguments.output or "")
     model = files.open_model(arguments.model)
     tally = _Tally()
-    on_screen = not arguments.output and sys.stdout.isatty()
-    with console.Progress("predicting", visible=not on_screen) as progress:
-        options = flags.format_options(arguments)
-        rows = model.encoding.apply(
-            arguments.files, keep=arguments.keep, progress=progress, **options
-        )
-        frames = _predictions(model, rows, arguments.level, tally)
-        if arguments.output:
-            with atomic_writer(arguments.output) as stream:
-                _write_csv(frames, stream)
-        elif arguments.json:
-            _write_json_rows(frames, sys.stdout.buffer)
-        else:
-            _write_csv(frames, sys.stdout.buffer)
-    notes = [*map(as_flags, rows.notes), *_notes(model, tally, rows.new_levels)]
-    if arguments.json:
+    with together():
+        with (
+            atomic_writer(arguments.output)
+            if arguments.output
+            else nullcontext(sys.stdout.buffer) as stream,
+            console.Progress("predicting", visible=not stream.isatty()) as progress,
+        ):
+            options = flags.format_options(arguments)
+            rows = model.encoding.apply(
+                arguments.files, keep=arguments.keep, progress=progress, **options
+            )
+            frames = _predictions(model, rows, arguments.level, tally)
+            if arguments.json and not arguments.output:
+                writers.write_json(frames, stream, opening=b'{\n  "predictions": ')
+            else:
+                write(frames, stream)
+            stream.flush()
+        notes = [*map(as_flags, rows.notes), *_notes(model, tally, rows.new_levels)]
         summary = {
             "rows": tally.rows,
             "rows_incomplete": tally.incomplete,
@@ -59,8 +60,9 @@ def run(arguments: Namespace) -> None:
             "notes": notes,
         }
         text = console.as_json(summary)
-        # The predictions have opened the object already.
-        print(text if arguments.output else f",{text[1:]}", flush=True)
+        if not arguments.output:
+            text = f",{text[1:]}"  # The predictions have opened the object already.
+        files.print_last(text if arguments.json else None, arguments.output)
     if arguments.output:
         console.say(f"wrote {counted(tally.rows, 'row')} to {arguments.output}")
     console.note(notes)
@@ -83,18 +85,22 @@ def _predictions(
         tally.rows += len(answers)
         tally.incomplete += int(incomplete.sum())
         tally.unseen += int(unseen.sum())
-        kept = rows.kept.rename(lambda name: f"{name} (input)" if name in _OWN_COLUMNS else name)
+        names = rows.kept.columns
+        unique = writers.unique_names(names, names, _OWN_COLUMNS)
+        kept = rows.kept.rename(dict(zip(names, unique, strict=True)))
         yield kept.hstack(answers) if kept.width else answers
 
 
 def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
-    predictions = np.ravel(model._predict(columns))
+    made = model._predict(columns)
+    predictions = np.ravel(made)
     is_text = predictions.dtype == object
     answers = {
         "prediction": pl.Series(predictions.tolist(), dtype=pl.String) if is_text else predictions
     }
     if model._has_intervals:
-        answers["lower"], answers["upper"] = map(np.ravel, model._interval(columns, level))
+        interval = model._interval(columns, level, made)
+        answers["lower"], answers["upper"] = map(np.ravel, interval)
     if hasattr(model._fitted, "predict_proba"):
         answers["probability"] = model._fitted.predict_proba(columns).max(axis=1)
     return answers
@@ -114,31 +120,3 @@ def _notes(model: TableModel, tally: _Tally, new_levels: Mapping[str, str]) -> l
     if model._certificate and model._has_intervals:
         notes.append("the certificate covers the predictions; the intervals are Bayesian")
     return notes
-
-
-def _as_text(cells: pl.Expr) -> pl.Expr:
-    """Spreadsheets show a cell that starts with an apostrophe, and never run it."""
-    is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
-    return pl.when(is_formula).then(pl.lit("'") + cells).otherwise(cells)
-
-
-def _write_csv(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
-    for index, frame in enumerate(frames):
-        names = pl.DataFrame([frame.columns], orient="row")
-        for part in (names, frame) if index == 0 else (frame,):
-            # Polars would read a name such as "^a$" or "*" as a pattern.
-            plain = part.rename({name: f"c{j}" for j, name in enumerate(part.columns)})
-            texts = [name for name, kind in plain.schema.items() if kind == pl.String]
-            safe = plain.with_columns(_as_text(pl.col(name)).alias(name) for name in texts)
-            stream.write(safe.write_csv(include_header=False).encode())
-    stream.flush()
-
-
-def _write_json_rows(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
-    separator = b'{\n  "predictions": ['
-    for frame in frames:
-        if len(frame):
-            stream.write(separator + frame.write_json()[1:-1].encode())
-            separator = b","
-    stream.write(b"]" if separator == b"," else separator + b"]")
-    stream.flush()

@@ -3,13 +3,14 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from pacbayes._cli import console
+from pacbayes._cli import console, files
 from pacbayes._models import save
 from pacbayes._models.table_model import TableModel
 from pacbayes._report import topics
 from pacbayes._report.section import Section, as_text
 from pacbayes._report.values import Values, model_values
 from pacbayes._tables import as_flags
+from pacbayes._writing import together
 
 
 def deliver(model: TableModel, arguments: Namespace, notes: Sequence[str] = ()) -> None:
@@ -18,12 +19,14 @@ def deliver(model: TableModel, arguments: Namespace, notes: Sequence[str] = ()) 
     values = model_values(model, arguments.level)
     sections = topics.main_sections(model, values)
     values["notes"] = [*notes, *values.get("notes", ())]
+    data, *found = sections
+    first = [topics.certificate(model._certificate)] if model._certificate else []
     page = []
     if arguments.report:
-        data = sections[0]._replace(title="Data", notes=[f"Note: {note}." for note in notes])
-        # A terminal is read from the end and a page from the top; each gets the certificate first.
-        found = sections[:0:-1] if model._certificate else sections[1:]
-        page = [data, *found, *topics.further_sections(model, values)]
+        data = data._replace(title="Data", notes=[f"Note: {note}." for note in notes])
+        page = [*first, data, *found, *topics.further_sections(model, values)]
+    # On a terminal the certificate's sentence is its heading, and so the first line.
+    sections = [*(each._replace(title=each.lead, lead="") for each in first), *sections]
     publish(model, arguments, values, sections, (topics.title(values), page))
     console.note(notes)
 
@@ -35,14 +38,16 @@ def publish(
     sections: Sequence[Section],
     page: tuple[str, Sequence[Section]],
 ) -> None:
-    """The model is saved after the page, so that an update that fails can be run again."""
     text = console.as_json(values) if arguments.json else as_text(sections)
-    if arguments.report:
-        from pacbayes._report.page import write_page
+    with together():
+        if arguments.report:
+            from pacbayes._report.page import write_page
 
-        write_page(arguments.report, *page)
+            write_page(arguments.report, *page)
+        if arguments.output:
+            save(model, arguments.output)
+        files.print_last(text, arguments.report, arguments.output)
+    if arguments.report:
         console.say(f"wrote the report to {arguments.report}")
     if arguments.output:
-        save(model, arguments.output)
         console.say(f"saved the model to {arguments.output}")
-    print(text, flush=True)

@@ -1,6 +1,7 @@
 """`pacbayes update`."""
 
 from argparse import Namespace
+from contextlib import nullcontext
 
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress
@@ -16,20 +17,28 @@ def run(arguments: Namespace) -> None:
         arguments.output = arguments.model
     files.check_outputs(arguments)
     old = files.open_model(arguments.model, needs_target=True)
-    seen = fitting.shard(old, arguments.model)
+    fitting.shard(old, arguments.model)  # refuses a classifier before any row is read
     with Progress("reading") as progress:
         table = files.open_table(arguments, progress, like=old.encoding)
         polynomial = old._design.polynomial
         source = WithPowers(table, table.encoding, polynomial) if polynomial else table
         statistics = source.statistics(precision=arguments.precision, n_threads=arguments.threads)
-        progress.begin("solving")
-        added = (table.encoding, statistics, RowCounts.of(table))
-        model = fitting.refit(old, [seen, added], arguments.threads)
+    added = (table.encoding, statistics, RowCounts.of(table))
     notes = [*table.notes, f"added {counted(table.n_rows, 'row')}"]
-    known = set(old.encoding.feature_names)
-    if new := [name for name in model.encoding.feature_names if name not in known]:
-        notes.append(f"new levels: {listed(new)}")
-    results.deliver(model, arguments, notes + dropped_certificate(old, arguments.model))
+    in_place = files.replaces(arguments.output, arguments.model)
+    # The rows were read without the lock, so another update may have finished meanwhile.
+    with files.locked(arguments.model) if in_place else nullcontext():
+        if in_place:
+            old = files.open_model(arguments.model, needs_target=True)
+        if old._design.polynomial != polynomial:
+            raise ValueError(f"{arguments.model} became another model while the rows were read")
+        with Progress("solving"):
+            seen = fitting.shard(old, arguments.model)
+            model = fitting.refit(old, [seen, added], arguments.threads)
+        known = set(old.encoding.feature_names)
+        if new := [name for name in model.encoding.feature_names if name not in known]:
+            notes.append(f"new levels: {listed(new)}")
+        results.deliver(model, arguments, notes + dropped_certificate(old, arguments.model))
 
 
 def dropped_certificate(model: TableModel, path: str) -> list[str]:

@@ -1,6 +1,7 @@
 """An estimator together with the encoding of the table that it was fitted to."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._archive import State
-from pacbayes._arrays import FloatArray, require_same_names
+from pacbayes._arrays import FloatArray, as_columns, require_same_names, thread_count
 from pacbayes._errors import warn
 from pacbayes._models import kinds
 from pacbayes._models.design import Design
@@ -18,6 +19,7 @@ from pacbayes._tables import Encoding, Table
 
 if TYPE_CHECKING:
     from pacbayes._certificate import Certificate
+    from pacbayes._certification.predictor import Predictor
 
 
 class RowCounts(NamedTuple):
@@ -134,7 +136,10 @@ class TableModel:
     def predict_interval(
         self, data: object, level: float = 0.95, **options: Any
     ) -> tuple[FloatArray, FloatArray]:
-        """(lower, upper) for new observations. A certificate does not cover these."""
+        """(lower, upper) for new observations. A certificate does not cover these.
+
+        An interval is widened, where needed, to hold whatever `predict` can give for its row.
+        """
         if not self._has_intervals:
             raise ValueError(f"this {self._kind} has no intervals")
         return self._interval(self._read(data, options), level)
@@ -176,11 +181,27 @@ class TableModel:
     def _has_intervals(self) -> bool:
         return hasattr(self._plain_posterior or self._fitted, "predict_interval")
 
-    def _interval(self, columns: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
+    def _interval(
+        self, columns: FloatArray, level: float, predictions: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The Bayesian interval, widened to hold `predictions`, or else any that could be made.
+
+        A certified predictor is not the centre of that interval. Widening keeps its coverage.
+        """
         lower, upper = (self._plain_posterior or self._fitted).predict_interval(columns, level)
         if self._certificate and (limits := self._certificate.target_range):
-            return np.clip(lower, *limits), np.clip(upper, *limits)
+            lower, upper = np.clip(lower, *limits), np.clip(upper, *limits)
+        for held in self._possible_predictions(columns) if predictions is None else [predictions]:
+            lower, upper = np.minimum(lower, held), np.maximum(upper, held)
         return lower, upper
+
+    def _possible_predictions(self, columns: FloatArray) -> Iterable[FloatArray]:
+        fitted = self._fitted
+        if self._certificate is None or self._certificate.predictor != "gibbs":
+            return [fitted.predict(columns)]
+        used = as_columns(columns if fitted._columns is None else columns[:, fitted._columns])
+        predictor: Predictor = fitted._predictor
+        return predictor.extreme_draws(used, thread_count(fitted.n_threads))
 
     def __repr__(self) -> str:
         targets = ", ".join(map(repr, self.encoding.target_names))

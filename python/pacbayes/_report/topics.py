@@ -42,9 +42,9 @@ def title(values: Values) -> str:
 
 
 def main_sections(model: TableModel, values: Values) -> list[Section]:
-    """What the command itself found."""
+    """What the command itself found, apart from a certificate."""
     if model._certificate:
-        found = [coefficients(model, values), certificate(model._certificate, values)]
+        found = [coefficients(model, values)]
     elif "models" in values:
         selection = model._fitted.selection_
         found = [comparison(selection, model._design, values), inclusion(selection, values)]
@@ -86,7 +86,7 @@ def rows(values: Values) -> Section:
     return Section(title(values), ["column", "missing cells"], missing, lead=f"{lead}.")
 
 
-def certificate(result: "Certificate", values: Values) -> Section:
+def certificate(result: "Certificate") -> Section:
     loss = {"squared_error": "mean squared error", "tolerance": "miss rate"}.get(
         result.loss, "error rate"
     )
@@ -104,8 +104,6 @@ def certificate(result: "Certificate", values: Values) -> Section:
         "It does not hold for time series or repeated customers.",
         *result.assumptions,
     ]
-    if values["rows_dropped"]:
-        notes.append("It covers only rows without missing values.")
     caption = "The bound, beside the loss on the rows it counted and that of a constant prediction."
     figure = Figure(caption, _drawing("plot", "certificate", result), 4)
     known = [fact for fact in facts if fact[1] is not None]

@@ -1,0 +1,92 @@
+"""Runs one subcommand, and turns its failures into messages."""
+
+import contextlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+
+from pacbayes._cli import console, stopping
+from pacbayes._cli.parser import build_parser
+from pacbayes._errors import LocatedError, NumericalError
+
+_FAILURE = 1
+_USAGE = 2
+# Shells report death by a signal as 128 plus its number.
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def run(argv: Sequence[str] | None) -> int:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the shell
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = build_parser()
+    if not (sys.argv[1:] if argv is None else argv):
+        parser.print_help(sys.stderr)
+        return _USAGE
+    try:
+        arguments = parser.parse_args(argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    try:
+        # Each command imports only what it needs: scikit-learn alone takes a second.
+        command = import_module(f"pacbayes._cli.{arguments.command}")
+        with _warnings_as_messages(), stopping.termination_as_exit():
+            command.run(arguments)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        console.say("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        console.discard(sys.stdout)
+        return _BROKEN_PIPE
+    except (ValueError, OSError, NumericalError, MemoryError, ImportError) as error:
+        if os.environ.get("PACBAYES_TRACEBACK"):
+            raise
+        console.say(f"error: {_explain(error)}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            console.discard(sys.stdout)
+        return _USAGE if isinstance(error, console.UsageError) else _FAILURE
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if hasattr(error, "for_command_line"):
+        return str(error.for_command_line())
+    if isinstance(error, LocatedError):
+        error = _in_terms_of_files(error)
+    return console.with_flags(str(error))
+
+
+def _in_terms_of_files(error: LocatedError) -> LocatedError:
+    """The library speaks of X and y, and counts rows from 0."""
+    problem, array, row, columns = error.args
+    place = {"y": "the target", "sample_weight": "the weights"}.get(array, "the table")
+    if row is not None:
+        place += f", row {row + 1:,} of those in use"
+    return LocatedError(problem, place, None, [name for name in columns if isinstance(name, str)])
+
+
+@contextlib.contextmanager
+def _warnings_as_messages() -> Iterator[None]:
+    """Each warning is said once, after the result that it qualifies."""
+    messages: dict[str, None] = {}
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: messages.setdefault(str(message))
+            yield
+    finally:
+        for message in messages:
+            console.say(f"warning: {console.with_flags(message)}")
