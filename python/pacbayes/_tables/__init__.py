@@ -1,9 +1,11 @@
 """The table reader behind every command.
 
-streams, opening          paths and pipes -> a TableFile
+streams, charsets         bytes: decompressed, and in UTF-8
+opening                   paths and pipes -> a TableFile
 layout, records           where the table is in a text, and its cutting into chunks
 delimited, frames, ...    a TableFile's pieces -> columns of cells
-matching, profiling       which columns, of what kind, spelled how
+matching, profiling       which columns, of what kind
+spelling                  how one file spells them
 cells, numbers, dates     cells -> floats or category codes
 blocks, passes, table     parsed pieces -> batches and statistics
 encoding, applying        what a model keeps, and its use on new files

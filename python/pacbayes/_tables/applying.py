@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from pacbayes._errors import warn
 from pacbayes._tables.blocks import Block, Mask, Parser
 from pacbayes._tables.encoding import Encoding, Progress
+from pacbayes._tables.errors import Caution, TableWarning
 from pacbayes._tables.matching import Names, as_list, find_fields
 from pacbayes._tables.numbers import Floats
 from pacbayes._tables.opening import Inputs
@@ -43,7 +45,8 @@ class Application:
     ) -> None:
         self._encoding, self._keep, self._progress = encoding, as_list(keep), progress
         wanted = [column.name for column in encoding.features]
-        form = dataclasses.replace(Format.checked(options), keeps_empty_rows=True)
+        form = Format.checked(options).following(encoding.habits)
+        form = dataclasses.replace(form, keeps_empty_rows=True)
         self._inputs = Inputs(files, form, wanted)
         self.new_levels: dict[str, str] = {}  # an example, for each column that has had some
         self._notes: dict[str, None] = {}
@@ -100,4 +103,7 @@ class Application:
 
     def complete_rows(self) -> Floats:
         """Return all rows as one matrix; a missing cell is an error."""
-        return np.concatenate([rows.X for rows in self._encoded(refuse_missing=True)])
+        X = np.concatenate([rows.X for rows in self._encoded(refuse_missing=True)])
+        if cautions := [note for note in self._notes if isinstance(note, Caution)]:
+            warn("\n".join(cautions), TableWarning)
+        return X

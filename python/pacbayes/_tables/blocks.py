@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from pacbayes._arrays import Columns
 from pacbayes._tables.cells import Field, to_codes, to_floats
-from pacbayes._tables.encoding import CATEGORY, Column
+from pacbayes._tables.delimited import TextPiece
+from pacbayes._tables.encoding import CATEGORY, NUMBER, Column
 from pacbayes._tables.errors import CellError, TableError, quoted
-from pacbayes._tables.numbers import Floats
+from pacbayes._tables.numbers import Floats, evident_mark
 from pacbayes._tables.pieces import Cells, Piece
 
 # A piece with many levels is encoded in slices, so that its indicators stay this small.
@@ -97,16 +98,21 @@ class Parser:
         numeric = {field.position for field in self.fields if field.is_plain}
         kept = {position for _, position in self.keep}
         used = kept | {field.position for field in self.fields}
+        first = next((field for field in self.fields if field.position == 0), None)
+        if isinstance(piece, TextPiece) and first and first.column.kind != CATEGORY:
+            piece = dataclasses.replace(piece, first_missing=first.missing)
         for cells in piece.readings(numeric - kept, used):
             if (block := self._convert(cells)) is not None:
                 return block
         raise AssertionError("the last reading either converts or raises")
 
     def _convert(self, cells: Cells) -> Block | None:
-        columns, values = [], []
+        columns, values, notes = [], [], list(cells.notes)
         for field in self.fields:
             try:
-                column, converted = self._convert_column(cells.columns[field.position], field)
+                column, converted = self._convert_column(
+                    cells.columns[field.position], field, notes
+                )
             except CellError as error:
                 if cells.locate is None:
                     return None
@@ -118,15 +124,20 @@ class Parser:
             columns.append(column)
             values.append(converted)
         kept = pl.DataFrame({name: cells.columns[i].cast(pl.String) for name, i in self.keep})
-        return Block(columns, values, cells.n_rows, kept, tuple(cells.notes))
+        return Block(columns, values, cells.n_rows, kept, tuple(notes))
 
-    def _convert_column(self, cells: pl.Series, field: Field) -> tuple[Column, NDArray[Any]]:
+    def _convert_column(
+        self, cells: pl.Series, field: Field, notes: list[str]
+    ) -> tuple[Column, NDArray[Any]]:
         column = field.column
         values: NDArray[Any]
         if column.kind == CATEGORY:
-            values, levels = to_codes(cells, field)
-            column = dataclasses.replace(column, levels=tuple(levels))
+            values, column, remarks = to_codes(cells, field)
+            notes += remarks
         else:
+            is_open = column.kind == NUMBER and not (field.spelling or field.is_plain)
+            if is_open and cells.dtype == pl.String and evident_mark(cells) == ",":
+                column = dataclasses.replace(column, decimal=",")
             values = to_floats(cells, field)
         if self.has_weights and field is self.fields[-1] and (values < 0).any():
             row = int((values < 0).argmax())

@@ -14,6 +14,7 @@ OWN_FORM = "own form"  # each cell shows its order, as 2024-01-31 and 31 Jan 202
 SERIAL_RANGE = (20_000, 73_051)  # 1954 to 2099, as spreadsheets count days
 _RECENT_SERIALS = (32_874, 51_136)  # 1990 to 2039
 _SERIAL_EPOCH = 25_569
+_MORNING = 6
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -199,6 +200,20 @@ def _iso_days(cells: pl.Series) -> Floats:
     days = stamps.to_physical().cast(pl.Float64).to_numpy() / MICROSECONDS_A_DAY
     is_iso = cells.str.contains("^[0-9]{4}-").fill_null(value=False).to_numpy()
     return np.where(is_iso, days, np.nan)
+
+
+def has_seconds(cells: pl.Series) -> pl.Series:
+    """Mark the times that have three parts."""
+    return cells.str.count_matches(":", literal=True) == 2
+
+
+def are_times_of_day(cells: pl.Series) -> bool:
+    """Tell whether two parts are hours and minutes, and not the times of a race below the hour."""
+    if cells.str.contains("(?i)[0-9] ?[ap]m$").any():
+        return True
+    hours = clock_hours(cells)
+    long = hours.filter(has_seconds(cells)).drop_nulls()
+    return bool((hours <= 24).all() and (long.is_empty() or (long >= _MORNING).any()))
 
 
 def clock_hours(cells: pl.Series) -> pl.Series:

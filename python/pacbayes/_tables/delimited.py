@@ -10,16 +10,17 @@ from dataclasses import dataclass
 import polars as pl
 
 from pacbayes._tables import records
+from pacbayes._tables.charsets import mend_utf8
 from pacbayes._tables.errors import TableError, quoted
-from pacbayes._tables.layout import HEAD_LINES, Layout, detect
+from pacbayes._tables.layout import HEAD_LINES, Layout, commented_rows_note, detect, resembles_row
 from pacbayes._tables.names import PADDING, folded
 from pacbayes._tables.options import MAX_LINE_BYTES, WHITESPACE, Format
 from pacbayes._tables.pieces import Cells, Piece, TableFile
 from pacbayes._tables.records import Chunk
-from pacbayes._tables.streams import mend_utf8
 
 TOTAL = r"(grand |sub-?)?totals?:?|sum:?|summe:?|gesamt:?|totale:?|totaal:?"
 _SAMPLE_BYTES = 1 << 20
+_SPREADSHEET_ERROR = re.compile(r"#+|#(?i:n/?a)|#[A-Za-z/0]+[!?]")
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,46 @@ class TextPiece(Piece):
     layout: Layout
     name: str
     line_word: str
+    # Given if the first column is read as values, among which # can only start a comment.
+    first_missing: tuple[str, ...] | None = None
 
     def readings(self, numeric: Set[int], used: Set[int] | None = None) -> Iterator[Cells]:
-        data, mended = mend_utf8(self.chunk.data)
-        notes = []
-        if mended:
-            notes.append(
-                f"{self.name} is not UTF-8 and was read as Windows-1252. "
-                "If its text looks wrong, give `text_encoding`"
-            )
+        data, mended = mend_utf8(self.chunk.data, self.layout.saved_codec)
+        notes = self._notes_on_encoding(data, mended)
         if (regular := self._for_engine(data)) is not None:
             for floats in (numeric, set()) if numeric else (numeric,):
                 if (frame := self._parse(regular, floats)) is not None:
-                    yield Cells(dict(enumerate(frame)), frame.height, None, notes)
-        yield self._split(data.decode(), notes)
+                    remarks = notes + self._notes_on_hashes(frame[:, 0])
+                    yield Cells(dict(enumerate(frame)), frame.height, None, remarks)
+        yield self._split(data.decode(), notes, 1 + max(used or [0]))
+
+    def _notes_on_encoding(self, data: bytes, mended: bool) -> list[str]:
+        saved, advice = self.layout.saved_codec, "If its text looks wrong, give `text_encoding`"
+        if mended:
+            codec = f"{saved}, as the earlier rows were" if saved else "Windows-1252"
+            return [f"{self.name} is not UTF-8 and was read as {codec}. {advice}"]
+        if saved and not data.isascii():
+            return [f"{self.name} was read as Unicode, where the earlier rows were {saved}"]
+        return []
+
+    def _notes_on_hashes(self, first: pl.Series) -> list[str]:
+        may_be_text = self.first_missing is None and first.dtype == pl.String
+        if may_be_text and self.layout.hashes_are_rare and first.str.starts_with("#").any():
+            return [
+                f"{self.name}: {self.line_word}s that start with # and have all their cells were "
+                "read as rows. If they are comments, leave them out with `skip_lines`"
+            ]
+        return []
+
+    def _is_comment(self, cells: list[str], *, fits: bool) -> bool:
+        if not fits:
+            return cells[0].startswith(("#", "```"))
+        return (
+            self.first_missing is not None
+            and cells[0].startswith("#")
+            and cells[0] not in self.first_missing
+            and not _SPREADSHEET_ERROR.fullmatch(cells[0])
+        )
 
     def _for_engine(self, data: bytes) -> bytes | None:
         """Return the text for the engine, or None if it has lines that need a closer look."""
@@ -84,10 +111,10 @@ class TextPiece(Piece):
             return None if layout.keeps_empty_rows and not filled.all() else frame.filter(filled)
         return frame
 
-    def _split(self, text: str, notes: list[str]) -> Cells:
+    def _split(self, text: str, notes: list[str], n_needed: int) -> Cells:
         layout, width = self.layout, self.layout.n_columns
         header = [folded(cell) for cell in layout.header_cells]
-        lines, rows = [], []
+        lines, rows, commented, has_short_rows = [], [], [], False
         for line, raw in records.split(
             text, layout.separator, self.chunk.first_line, layout.skip_lines
         ):
@@ -98,10 +125,16 @@ class TextPiece(Piece):
                     lines.append(line)
                     rows.append([""] * width)
                 continue
-            if len(cells) < width or any(cells[width:]):
-                if cells[0].startswith(("#", "```")):
-                    continue
+            is_long = any(cells[width:])
+            if self._is_comment(cells, fits=len(cells) >= width and not is_long):
+                if resembles_row(cells, width, 0 if len(cells) == width else 1):
+                    commented.append(line)
+                continue
+            if is_long or len(cells) < n_needed:
                 raise TableError(self._ragged(line, cells))
+            if len(cells) < width:  # spreadsheets omit empty cells at the end
+                has_short_rows = True
+                cells += [""] * (width - len(cells))
             if (
                 header
                 and folded(cells[-1 + width]) == header[-1]
@@ -111,6 +144,11 @@ class TextPiece(Piece):
                 continue
             lines.append(line)
             rows.append(cells[:width])
+        if commented:
+            more = len(commented) - 1
+            notes = [*notes, commented_rows_note(self.name, self.line_word, commented[0], more)]
+        if has_short_rows:
+            notes = [*notes, f"{self.name}: some lines end early, and lack only unused columns"]
         if self.chunk.is_last:
             _drop_empty_end(rows)
             if _ends_in_total(rows):
@@ -128,7 +166,8 @@ class TextPiece(Piece):
                 hint = "If it is a footer, leave it out with `skip_lines`"
             return f"{self.name}, {self.line_word} {lines[row]}", hint
 
-        series = (pl.Series(values=cells, dtype=pl.String) for cells in columns)
+        series = [pl.Series(values=cells, dtype=pl.String) for cells in columns]
+        notes = notes + self._notes_on_hashes(series[0])
         return Cells(dict(enumerate(series)), len(rows), locate, notes)
 
     def _ragged(self, line: int, cells: list[str]) -> str:
@@ -191,7 +230,7 @@ class TextFile(TableFile):
         self._blocks, self._position, self._line_word = blocks, position, line_word
         head, rest = self._start()
         start = b"\n".join(head.split(b"\n", 2 * HEAD_LINES)[:-1])
-        text = mend_utf8(start)[0].decode() + "\n"
+        text = mend_utf8(start, options.habits.text_encoding)[0].decode() + "\n"
         self._layout, self.header, self.notes = detect(text, name, options, wanted)
         self.doubts_points = self._layout.separator == ";"
         # A pipe cannot go back, so what the samples read of it is kept for the one pass.
@@ -242,6 +281,13 @@ class TextFile(TableFile):
         for chunk in self._unread:
             self._sampled.append(chunk)
             yield chunk
+
+
+def separator_of(file: TableFile) -> str | None:
+    """Return the separator of a text file; None for a sheet, a frame or a single column."""
+    if isinstance(file, TextFile) and file.has_locale and len(file.header.names) > 1:
+        return file._layout.separator
+    return None
 
 
 def _after_lines(data: bytes, count: int) -> int:

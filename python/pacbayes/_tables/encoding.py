@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,13 +16,22 @@ from numpy.typing import NDArray
 from pacbayes._statistics import Statistics
 from pacbayes._tables.errors import TableError, listed, quoted
 from pacbayes._tables.names import Header
-from pacbayes._tables.options import DATE_ORDERS, MAX_FEATURES, FormatOptions
+from pacbayes._tables.options import DATE_ORDERS, MAX_FEATURES, FormatOptions, Habits
 
 if TYPE_CHECKING:
     from pacbayes._tables.applying import Application
 
 NUMBER, BOOLEAN, DATE, TIME, CATEGORY = KINDS = ("number", "boolean", "date", "time", "category")
 Progress = Callable[[int, int | None], None]
+MIXED = "mixed"  # the files of one model differed, so a new file must speak for itself
+TIME_OF_DAY, TWO_PARTS, THREE_PARTS = "time of day", "h:mm", "h:mm:ss"
+ZEROS_DROPPED, ZEROS_KEPT = "dropped", "kept"
+_DECISIONS = {
+    "date_order": (*DATE_ORDERS, MIXED),
+    "decimal": (".", ",", MIXED),
+    "clock": (TIME_OF_DAY, TWO_PARTS, THREE_PARTS),
+    "final_zeros": (ZEROS_DROPPED, ZEROS_KEPT),
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +42,11 @@ class Column:
     kind: str = NUMBER
     levels: tuple[str, ...] = ()  # sorted
     unit: str = ""
-    # The order of day and month seen in fitting. It settles new files that leave theirs open.
+    # How the rows were spelled, which settles new files that leave it open. "" is unknown.
     date_order: str = dataclasses.field(default="", compare=False)
+    decimal: str = dataclasses.field(default="", compare=False)
+    clock: str = dataclasses.field(default="", compare=False)
+    final_zeros: str = dataclasses.field(default="", compare=False)  # of labels such as 250.0
 
     @property
     def feature_names(self) -> list[str]:
@@ -50,12 +63,28 @@ class Column:
                 f"column {quoted(self.name)} was read as {quoted(mine)} in one table and as "
                 f"{quoted(theirs)} in the other. If it holds categories, say so with `categorical`"
             )
-        orders = {self.date_order, other.date_order} - {""}
+        if {self.final_zeros, other.final_zeros} == {ZEROS_DROPPED, ZEROS_KEPT}:
+            raise TableError(
+                f"column {quoted(self.name)} has codes such as 250 and 250.0 as separate levels "
+                "in one table and as one level in the other. Fit the files together"
+            )
+        if {self.clock, other.clock} == {TWO_PARTS, THREE_PARTS}:
+            raise TableError(
+                f"column {quoted(self.name)} has times such as 48:30 in one table and 1:02:00 in "
+                "the other, so the first could be hours or minutes. Write all as h:mm:ss"
+            )
         return dataclasses.replace(
             self,
             levels=tuple(sorted({*self.levels, *other.levels})),
-            date_order=orders.pop() if len(orders) == 1 else "",
+            date_order=_agreed(self.date_order, other.date_order),
+            decimal=_agreed(self.decimal, other.decimal),
+            clock=self.clock or other.clock,
+            final_zeros=self.final_zeros or other.final_zeros,
         )
+
+
+def _agreed(first: str, second: str) -> str:
+    return MIXED if first and second and first != second else first or second
 
 
 def check_width(n_features: int, columns: Sequence[Column] = ()) -> None:
@@ -81,6 +110,8 @@ class Encoding:
     targets: tuple[Column, ...] = ()
     weights: str | None = None
     unnamed_width: int | None = None  # the number of columns of a file that had no header
+    habits: Habits = dataclasses.field(default=Habits(), compare=False)
+    weights_decimal: str = dataclasses.field(default="", compare=False)
 
     def __post_init__(self) -> None:
         check_width(len(self.feature_names), self.features)
@@ -129,21 +160,36 @@ class Encoding:
 
     @property
     def _columns(self) -> tuple[Column, ...]:
-        weights = () if self.weights is None else (Column(self.weights),)
+        weights = (
+            () if self.weights is None else (Column(self.weights, decimal=self.weights_decimal),)
+        )
         return self.features + self.targets + weights
 
     def _with_columns(self, columns: Sequence[Column]) -> Encoding:
         split, end = len(self.features), len(self.features) + len(self.targets)
         return dataclasses.replace(
-            self, features=tuple(columns[:split]), targets=tuple(columns[split:end])
+            self,
+            features=tuple(columns[:split]),
+            targets=tuple(columns[split:end]),
+            weights_decimal=columns[end].decimal if columns[end:] else "",
         )
 
     def join(self, other: Encoding) -> Encoding:
         """Return this encoding with the levels of another of the same columns, in any order."""
-        if other == self:
+        if other == self and self._decisions == other._decisions:
             return self
         mine, theirs = self.features + self.targets, self._counterparts(other)
-        return self._with_columns([a.join(b) for a, b in zip(mine, theirs, strict=True)])
+        joined = self._with_columns([a.join(b) for a, b in zip(mine, theirs, strict=True)])
+        return dataclasses.replace(
+            joined,
+            habits=self.habits.join(other.habits),
+            weights_decimal=_agreed(self.weights_decimal, other.weights_decimal),
+        )
+
+    @cached_property
+    def _decisions(self) -> list[object]:
+        """What equality leaves out: how the files were spelled."""
+        return [self.habits, *map(operator.attrgetter(*_DECISIONS), self._columns)]
 
     def _counterparts(self, other: Encoding) -> list[Column]:
         """List the other's features and targets in the order of ours."""
@@ -201,6 +247,8 @@ class Encoding:
             "targets": [describe(column) for column in self.targets],
             "weights": self.weights,
             "unnamed_width": self.unnamed_width,
+            "habits": {**dataclasses.asdict(self.habits), "missing": list(self.habits.missing)},
+            "weights_decimal": self.weights_decimal,
         }
 
     @classmethod
@@ -211,10 +259,12 @@ class Encoding:
                 "targets": [*targets],
                 "weights": str() | None as weights,
                 "unnamed_width": int() | None as width,
-            }:
+                **later,
+            } if (mark := later.get("weights_decimal", "")) in ("", *_DECISIONS["decimal"]):
                 columns = [tuple(map(_column_from_state, part)) for part in (features, targets)]
                 if len({column.name for column in columns[0]}) == len(features):
-                    return cls(columns[0], columns[1], weights, width)
+                    habits = Habits.from_state(later.get("habits"))
+                    return cls(columns[0], columns[1], weights, width, habits, mark)
         raise ValueError("the saved column encoding is damaged")
 
 
@@ -225,14 +275,15 @@ def _column_from_state(state: object) -> Column:
             "kind": str(kind),
             "levels": [*levels],
             "unit": str(unit),
-            "date_order": str(date_order),
+            **rest,
         } if (
             kind in KINDS
-            and date_order in ("", *DATE_ORDERS)
+            and all(rest.get(key, "") in ("", *known) for key, known in _DECISIONS.items())
             and all(isinstance(level, str) for level in levels)
             and levels == (sorted(set(levels)) if kind == CATEGORY else [])
         ):
-            return Column(name, kind, tuple(levels), unit, date_order)
+            decisions = {key: rest.get(key, "") for key in _DECISIONS}
+            return Column(name, kind, tuple(levels), unit, **decisions)
     raise ValueError("a column of the saved encoding is damaged")
 
 

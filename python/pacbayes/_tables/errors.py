@@ -25,6 +25,12 @@ class TableWarning(UserWarning):
     """Rows of a table were dropped, or something about it was guessed."""
 
 
+class Caution(str):
+    """A note that may change an answer, so that even `transform` and `predict` warn of it."""
+
+    __slots__ = ()
+
+
 class CellError(Exception):
     """A bad cell, raised where only its row within a piece is known."""
 

@@ -6,10 +6,10 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pacbayes._tables import dates, numbers
-from pacbayes._tables.errors import TableError, quoted
+from pacbayes._tables.errors import Caution, TableError, quoted
 from pacbayes._tables.names import PADDING, Header, default_name, folded
 from pacbayes._tables.options import MAX_FILE_COLUMNS, WHITESPACE, Format
 from pacbayes._tables.records import is_blank, split
@@ -38,6 +38,8 @@ class Layout:
     header_cells: tuple[str, ...]
     skip_lines: frozenset[int]
     keeps_empty_rows: bool
+    saved_codec: str | None
+    hashes_are_rare: bool  # few rows start with #, so those that do may be comments
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,13 @@ def detect(
     """
     _refuse_other_formats(text, name)
     clues = {folded(clue) for clue in wanted if not re.fullmatch(r"-?\d{1,3}", clue)}
+    if options.habits.has_header and options.header is None:
+        options = _with_numbers_as_names(text, options, wanted)
     skip_lines = options.skip_lines
     separator = options.separator
     if declared := re.match(r'"?sep=(.)"?[,;]*\n', text, re.IGNORECASE):
         separator, skip_lines = separator or declared[1], skip_lines | {1}
-    separator = separator or _find_separator(text, skip_lines, clues)
+    separator = separator or _find_separator(text, skip_lines, clues, options.habits.separator)
     records = _records(text, separator, skip_lines)
     if not records:
         raise TableError(f"{name} is empty")
@@ -76,7 +80,7 @@ def detect(
         raise TableError(f"{name} has {width:,} columns; the limit is {MAX_FILE_COLUMNS:,}")
 
     typed = _typed_columns(records, width)
-    top, is_header = _find_top(records, width, typed, clues, options.header, name)
+    top, is_header = _find_top(records, width, typed, clues, options, name)
     above, body = records[:top], records[top + is_header :]
     notes = _check_lines_above(above, width, typed, is_header or options.header is False, name)
     if is_header:
@@ -107,8 +111,17 @@ def detect(
         tuple(cells),
         skip_lines,
         options.keeps_empty_rows,
+        options.habits.text_encoding,
+        2 * sum(row.is_comment for row in body) < len(body),
     )
     return layout, header, notes
+
+
+def _with_numbers_as_names(text: str, options: Format, wanted: Collection[str]) -> Format:
+    """A model's columns may be called 1, 2 and 3, which no other clue tells from data."""
+    first_line = re.findall(r"[\w.-]+", text.partition("\n")[0])
+    is_header = bool(wanted) and set(wanted) <= set(first_line)
+    return replace(options, header=True) if is_header else options
 
 
 def _refuse_other_formats(text: str, name: str) -> None:
@@ -143,10 +156,12 @@ def _names_found(record: _Record, clues: set[str]) -> int:
     return len(clues.intersection(map(folded, [*record.cells, record.cells[0].removeprefix("#")])))
 
 
-def _find_separator(text: str, skip_lines: frozenset[int], clues: set[str]) -> str:
+def _find_separator(
+    text: str, skip_lines: frozenset[int], clues: set[str], saved: str | None
+) -> str:
     lines = _records(text, _ONE_COLUMN, skip_lines)
     scores = {_ONE_COLUMN: (_names_found(lines[0], clues) if lines else 0, 0.0)}
-    for separator in _DELIMITERS + WHITESPACE:
+    for separator in dict.fromkeys(_DELIMITERS + (saved or "") + WHITESPACE):
         if separator not in text and separator != WHITESPACE:
             continue
         if separator == WHITESPACE and not _spaces_may_separate(lines, scores):
@@ -160,7 +175,10 @@ def _find_separator(text: str, skip_lines: frozenset[int], clues: set[str]) -> s
         found = max((_names_found(record, clues) for record in candidates), default=0)
         scores[separator] = (found, share)
     # Spaces are a candidate only where the commas or tabs have another explanation.
-    return max(scores, key=lambda separator: (scores[separator], separator == WHITESPACE))
+    return max(
+        scores,
+        key=lambda separator: (scores[separator], separator == saved, separator == WHITESPACE),
+    )
 
 
 def _spaces_may_separate(lines: list[_Record], scores: dict[str, tuple[int, float]]) -> bool:
@@ -197,10 +215,11 @@ def _find_top(
     width: int,
     typed: list[int],
     clues: set[str],
-    header: bool | None,
+    options: Format,
     name: str,
 ) -> tuple[int, bool]:
     """Return the index of the table's first record, and whether it holds the names."""
+    header = options.header
     if header is not False and clues:
         found = [
             (_names_found(record, clues), min(record.filled, width / 2)) for record in records[:100]
@@ -221,9 +240,12 @@ def _find_top(
 
     top = next((i for i, record in enumerate(records) if starts_table(record)), 0)
     first = records[top]
-    is_header = (
-        header if header is not None else _holds_names(first, records[top + 1 :], typed, name)
-    )
+    if header is None and options.habits.has_header is False and not _count_text(first, typed):
+        is_header = False
+    elif header is None:
+        is_header = _holds_names(first, records[top + 1 :], typed, name)
+    else:
+        is_header = header
     if not is_header and header is None and top > 0 and records[top - 1].is_comment:
         for cells in (_uncommented(records[top - 1].cells), records[top - 1].cells):
             if len(cells) == width and _count_text(_Record(0, cells), typed) > len(typed) / 2:
@@ -268,11 +290,33 @@ def _check_lines_above(
                 f"{name}, line {record.line} ({quoted(' '.join(record.cells))}) does not fit the "
                 "table below it. Give the `separator`, or leave the line out with `skip_lines`"
             )
+    notes: list[str] = [
+        commented_rows_note(name, "line", record.line)
+        for record in above
+        if record.is_comment and typed and resembles_row(record.cells, width, len(typed))
+    ][:1]
     if not skipped:
-        return []
+        return notes
     first, last = skipped[0].line, skipped[-1].line
     lines = f"line {first}" if first == last else f"lines {first} to {last}"
-    return [f"{name}: skipped {lines}, above the table"]
+    return [*notes, f"{name}: skipped {lines}, above the table"]
+
+
+def resembles_row(comment: list[str], width: int, n_values: int = 1) -> bool:
+    """Tell whether a comment has the cells of a row, some of them numbers or dates."""
+    cells = (
+        _uncommented(comment) if len(comment) > width else [comment[0].lstrip("# "), *comment[1:]]
+    )
+    return len(cells) >= width and sum(bool(_VALUE.fullmatch(c[:100])) for c in cells) >= n_values
+
+
+def commented_rows_note(name: str, line_word: str, line: int, n_more: int = 0) -> Caution:
+    """Say that rows were skipped as comments."""
+    more = f", and {n_more:,} more like it" if n_more else ""
+    return Caution(
+        f"{name}: skipped {line_word} {line}, a comment with the shape of a row{more}. "
+        "If it is data, remove the #"
+    )
 
 
 def _uncommented(cells: list[str]) -> list[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ from pacbayes._tables.encoding import CATEGORY, Column, Encoding, check_width
 from pacbayes._tables.errors import TableError, listed, quoted
 from pacbayes._tables.names import Header, default_name
 from pacbayes._tables.opening import Inputs
-from pacbayes._tables.options import DATE_ORDERS, Format
-from pacbayes._tables.profiling import Samples, learn_column, spell
+from pacbayes._tables.options import Format
+from pacbayes._tables.profiling import FreeTextError, Samples, learn_category, learn_column
+from pacbayes._tables.spelling import spell
 
 Name = str | int
 Names = Name | Iterable[Name]
@@ -57,14 +58,24 @@ def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Enco
     features, notes = _feature_positions(header, choice, targets + weights, dropped, forced)
 
     learnt: dict[int, Column] = {}
+    free_texts: dict[int, FreeTextError] = {}
     for position in features + targets:
-        name = header.names[position]
+        name, samples = header.names[position], _samples_in_all(inputs, first, position)
         if position in forced:
-            learnt[position] = Column(name, CATEGORY)
+            learnt[position], remarks = learn_category(name, first.of(position))
+            notes += remarks
             continue
-        samples = _samples_in_all(inputs, first, position)
-        column, remarks = learn_column(name, samples, inputs.options, first.file.name)
+        try:
+            column, remarks = learn_column(name, samples, inputs.options, first.file.name)
+        except FreeTextError as error:
+            if position in targets:
+                raise
+            free_texts[position] = error
+            continue
         notes += remarks
+        if column is not None and column.kind == CATEGORY:
+            column, remarks = learn_category(name, first.of(position))
+            notes += remarks
         is_optional = choice.columns is None and position in features
         if (
             column is None
@@ -78,6 +89,8 @@ def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Enco
             )
             continue
         learnt[position] = column or Column(name)
+    if free_texts:
+        raise _free_text_error(header, free_texts, dropped)
     for position in weights:
         samples = _samples_in_all(inputs, first, position)
         column, _ = learn_column(header.names[position], samples, inputs.options, first.file.name)
@@ -92,6 +105,28 @@ def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Enco
         None if header.in_file else len(header.names),
     )
     return encoding, notes
+
+
+def _free_text_error(
+    header: Header, errors: dict[int, FreeTextError], dropped: set[int]
+) -> TableError:
+    """Name all such columns at once, with the whole list that `drop` should be."""
+    first, *others = errors
+    names = [quoted(header.names[position]) for position in others]
+    also = f" So do{'es' * (len(names) == 1)} {', '.join(names)}." if names else ""
+    them = "them" if others else "it"
+    words = ",".join(_as_argument(header, position) for position in sorted({*dropped, *errors}))
+    return TableError(
+        f"{errors[first].finding}.{also} Insist with `categorical`, "
+        f"or leave {them} out with `drop` {shlex.quote(words)}"
+    )
+
+
+def _as_argument(header: Header, position: int) -> str:
+    """Give a column's name, or its position if the name would not survive a command line."""
+    name = header.names[position]
+    is_safe = name.isprintable() and not name.startswith("-") and not set(name) & set(',`"')
+    return name if is_safe else str(position + 1)
 
 
 def _feature_positions(
@@ -151,7 +186,12 @@ def find_fields(
     if len(set(positions)) < len(positions):
         twins = [c.name for c, i in zip(columns, found, strict=True) if found.count(i) > 1]
         raise TableError(f"{header.where} has only one column for {listed(twins)}")
-    fields, notes = spell(columns, positions, samples, options)
+    witnesses = [
+        (target, header.names.index(target.name))
+        for target in encoding.targets
+        if target not in columns and target.name in header.names
+    ]
+    fields, notes = spell(columns, positions, samples, options, witnesses)
     notes += [
         f"{header.where} has several columns called {quoted(header.names[twin])}; "
         "the first was used"
@@ -172,15 +212,3 @@ def _comparable_header(encoding: Encoding, header: Header) -> Header:
         )
     names = [name for name in map(default_name, range(width)) if name not in encoding.target_names]
     return Header(names, header.where, in_file=False)
-
-
-def with_date_orders(encoding: Encoding, fields: Sequence[Field]) -> Encoding:
-    """Remember a file's orders of day and month."""
-    return encoding._with_columns(
-        [
-            dataclasses.replace(column, date_order=field.spelling)
-            if field.spelling in DATE_ORDERS
-            else column
-            for column, field in zip(encoding._columns, fields, strict=True)
-        ]
-    )

@@ -27,16 +27,28 @@ _LOOKALIKES = {
 }
 _CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD)"
 _ATTACHED_UNIT = r"(?:%|‰|°[CF]?|℃|[kmµ]?g|[kcm]?m[2²³]?|m?s|min|h|lbs?|[kKMGT]B|kWh?|m?l)"
+# Only a currency shows that a suffix multiplies: 4K is also a screen, and 2B a pencil.
+_POWERS = {
+    "k": "e3",
+    "K": "e3",
+    "M": "e6",
+    "MM": "e6",
+    "mn": "e6",
+    "B": "e9",
+    "bn": "e9",
+    "T": "e12",
+}
 _PARTS = (
     rf"^(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<late_sign>-)?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+|D[-+][0-9]+)?"
+    rf"(?P<power>{'|'.join(_POWERS)})??"
     rf"(?: ?(?P<after>{_CURRENCY}|{_ATTACHED_UNIT})| (?P<word>[\p{{L}}°][\p{{L}}/²³23.]{{0,11}}))?$"
 )
 _GROUPED = {
     ".": r"^([0-9]*|[1-9][0-9]{0,2}([, '][0-9]{3})+|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3})(\.[0-9]*)?$",
     ",": r"^([0-9]*|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]*)?$",
 }
-_MARK_NAMES = {".": "decimal points", ",": "decimal commas"}
+MARK_NAMES = {".": "decimal points", ",": "decimal commas"}
 
 
 def parts(cells: pl.Series) -> pl.DataFrame:
@@ -50,14 +62,18 @@ def parts(cells: pl.Series) -> pl.DataFrame:
     two_signs = pl.col("sign").is_not_null() & pl.col("late_sign").is_not_null()
     digits = pl.col("digits")
     is_number = digits.str.contains(_GROUPED["."]) | digits.str.contains(_GROUPED[","])
+    unit = pl.concat_str("before", "after", "word", ignore_nulls=True)
+    is_money = unit.str.contains(f"^{_CURRENCY}$") & pl.col("exponent").is_null()
+    is_number &= pl.col("power").is_null() | is_money
+    exponent = pl.col("exponent").str.replace("D", "e")
     return (
         text.str.extract_groups(_PARTS)
         .struct.unnest()
         .select(
             negative=pl.coalesce("late_sign", "sign", pl.lit("+")) == "-",
             digits=pl.when(is_number & ~two_signs).then(digits),
-            exponent=pl.col("exponent").str.replace("D", "e").fill_null(""),
-            unit=pl.concat_str("before", "after", "word", ignore_nulls=True),
+            exponent=pl.coalesce(exponent, pl.col("power").replace(_POWERS), pl.lit("")),
+            unit=unit,
         )
     )
 
@@ -136,7 +152,7 @@ def _objection(found: dict[str, str | None], mark: str, unit: str) -> str:
             f"is not like the column's other numbers, which {expected}. "
             "Correct it, or read the column as text with `categorical`"
         )
-    return f"does not fit a column with {_MARK_NAMES[mark]}. Correct it, or give `decimal`"
+    return f"does not fit a column with {MARK_NAMES[mark]}. Correct it, or give `decimal`"
 
 
 def to_booleans(cells: pl.Series) -> Floats:

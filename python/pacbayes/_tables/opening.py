@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pacbayes._tables.charsets import as_utf8
 from pacbayes._tables.delimited import TextFile
 from pacbayes._tables.errors import TableError
 from pacbayes._tables.frames import FrameFile
 from pacbayes._tables.options import Format
 from pacbayes._tables.pieces import TableFile
-from pacbayes._tables.streams import Stream, as_utf8, expand
+from pacbayes._tables.streams import Stream, expand
 
 
 def open_file(source: Any, options: Format, wanted: Collection[str]) -> TableFile:

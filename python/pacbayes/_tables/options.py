@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
 from pacbayes._core.statistics import MAX_COLUMNS
@@ -41,6 +41,40 @@ class FormatOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
+class Habits:
+    """What a model's own files were like, as a whole. New files are expected to be the same."""
+
+    missing: tuple[str, ...] = ()
+    separator: str | None = None
+    text_encoding: str | None = None  # one that was given, and that a file cannot show
+    has_header: bool | None = None
+
+    def join(self, other: Habits) -> Habits:
+        """Keep every missing spelling; for the rest, the first that is known."""
+        return Habits(
+            tuple(dict.fromkeys(self.missing + other.missing)),
+            self.separator or other.separator,
+            self.text_encoding or other.text_encoding,
+            other.has_header if self.has_header is None else self.has_header,
+        )
+
+    @classmethod
+    def from_state(cls, state: object) -> Habits:
+        """Restore saved habits, which are checked as a user's options are."""
+        match state:
+            case None:
+                return cls()
+            case {
+                "missing": [*missing],
+                "separator": str() | None as separator,
+                "text_encoding": str() | None as codec,
+                "has_header": bool() | None as has_header,
+            } if all(isinstance(spelling, str) for spelling in missing):
+                return cls(tuple(missing), _separator(separator), _codec(codec), has_header)
+        raise ValueError("the saved format of the files is damaged")
+
+
+@dataclass(frozen=True)
 class Format:
     """Checked format options. None means detect."""
 
@@ -53,6 +87,19 @@ class Format:
     missing: tuple[str, ...] = ()
     sheet: str | int | None = None
     keeps_empty_rows: bool = False  # so that predictions line up with their rows
+    habits: Habits = Habits()
+
+    def following(self, habits: Habits) -> Format:
+        """Add what a model knows of its own files."""
+        missing = tuple(dict.fromkeys(habits.missing + self.missing))
+        if self.text_encoding:
+            habits = replace(habits, text_encoding=None)
+        return replace(self, missing=missing, habits=habits)
+
+    def as_habits(self, separator: str | None, *, has_header: bool) -> Habits:
+        """Return what a model should remember of a file that was read with these options."""
+        codec = None if (self.text_encoding or "").startswith("utf") else self.text_encoding
+        return self.habits.join(Habits(self.missing, separator, codec, has_header))
 
     @classmethod
     def checked(cls, options: FormatOptions) -> Format:

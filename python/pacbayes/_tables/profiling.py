@@ -1,27 +1,45 @@
-"""Learning from the first rows what each column holds and how a file spells it."""
+"""Learning from the first rows what each column holds."""
 
 from __future__ import annotations
 
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
 from pacbayes._tables import dates, numbers
-from pacbayes._tables.cells import Field, as_text, kind_of_type
-from pacbayes._tables.encoding import BOOLEAN, CATEGORY, DATE, NUMBER, TIME, Column
-from pacbayes._tables.errors import CellError, TableError, quoted
+from pacbayes._tables.cells import as_text, codes_alike, kind_of_type
+from pacbayes._tables.encoding import (
+    BOOLEAN,
+    CATEGORY,
+    DATE,
+    NUMBER,
+    THREE_PARTS,
+    TIME,
+    TIME_OF_DAY,
+    TWO_PARTS,
+    ZEROS_KEPT,
+    Column,
+)
+from pacbayes._tables.errors import CellError, TableError, listed, quoted
 from pacbayes._tables.options import Format
 from pacbayes._tables.pieces import TableFile
 
 # How far to look for a value in an empty column, or for a day past the 12th.
 _MOST_SAMPLES = 16
-_PROFILED_CELLS = 2_000
+PROFILED_CELLS = 2_000
 _FEW_LEVELS = 20
 _DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|day|timestamp)(?![a-z])", re.IGNORECASE)
+_SHORTENED = r"^\W{0,2}[0-9][0-9.,]* ?(?i:[kmb]|bn|mn|mio\.?|thousand|[mb]illion)\W{0,2}$"
 _ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|index|rownames))$|[a-z](Id|ID)$")
+
+
+class FreeTextError(TableError):
+    """A column would become a feature for nearly every row."""
+
+    finding = ""
 
 
 class Samples:
@@ -43,8 +61,8 @@ class Samples:
         """Keep a few values of each column, so that looking ahead takes little memory."""
         thinned = {}
         for position, cells in columns.items():
-            values = _present(cells, self._options) if cells.dtype == pl.String else cells
-            thinned[position] = values.gather_every(1 + len(values) // _PROFILED_CELLS)
+            values = present_cells(cells, self._options) if cells.dtype == pl.String else cells
+            thinned[position] = values.gather_every(1 + len(values) // PROFILED_CELLS)
         return thinned
 
     def of(self, position: int) -> Iterator[pl.Series]:
@@ -57,12 +75,13 @@ class Samples:
             yield self._seen[index][position]
 
 
-def _present(cells: pl.Series, options: Format) -> pl.Series:
+def present_cells(cells: pl.Series, options: Format) -> pl.Series:
+    """Return the trimmed text of the cells that are not missing."""
     text = as_text(cells, options.missing)
     return text.filter(~numbers.is_missing(text))
 
 
-def _all_plain(cells: pl.Series) -> bool:
+def all_plain(cells: pl.Series) -> bool:
     """Tell whether the engine reads all cells as numbers, and there is one at least."""
     if cells.dtype != pl.String:
         return False
@@ -79,10 +98,10 @@ def learn_column(
             return Column(name, CATEGORY), []
         if kind := kind_of_type(cells.dtype):
             return Column(name, kind), _notes_on_numbers(name, cells) if kind == NUMBER else []
-        if _all_plain(cells):
-            return _number_or_date(name, cells.drop_nulls().head(_PROFILED_CELLS))
+        if all_plain(cells):
+            return _number_or_date(name, cells.drop_nulls())
         try:
-            present = _present(cells, options)
+            present = present_cells(cells, options)
         except CellError as error:
             raise TableError(f"{where}, column {quoted(name)}: {error.reason}") from None
         if not present.is_empty():
@@ -90,7 +109,26 @@ def learn_column(
     return None, []
 
 
-def _number_or_date(name: str, cells: pl.Series) -> tuple[Column, list[str]]:
+def learn_category(name: str, samples: Iterable[pl.Series]) -> tuple[Column, list[str]]:
+    """Tell codes, in which 250.0 is not 250, from labels to which a program has added ".0".
+
+    Only both spellings in one file show that, so the samples are those of one file.
+    """
+    seen = pl.Series(dtype=pl.String)
+    for cells in samples:
+        if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+            break
+        seen = pl.concat([seen, as_text(cells.unique()).drop_nulls()]).unique()
+        if alike := codes_alike(seen):
+            note = f"column {quoted(name)} has {listed(alike)} as separate levels"
+            return Column(name, CATEGORY, final_zeros=ZEROS_KEPT), [note]
+        if not seen.str.contains(r"^-?[0-9]+\.[0-9]+$").any():
+            break
+    return Column(name, CATEGORY), []
+
+
+def _number_or_date(name: str, sample: pl.Series) -> tuple[Column, list[str]]:
+    cells = sample.head(PROFILED_CELLS)
     says_date = _DATE_NAME.search(re.sub("([a-z])([A-Z])", r"\1 \2", name)) is not None
     if len(cells[0]) == len("20240131") and cells[0].isdigit():
         distinct = cells.unique()
@@ -98,17 +136,22 @@ def _number_or_date(name: str, cells: pl.Series) -> tuple[Column, list[str]]:
             return Column(name, DATE), []
     if says_date and "date" in name.lower() and dates.are_serials(cells):
         return Column(name, DATE), [f"column {quoted(name)} was read as a spreadsheet's dates"]
-    return Column(name), _notes_on_numbers(name, cells)
+    return Column(name), _notes_on_padding(name, sample) + _notes_on_numbers(name, cells)
+
+
+def _notes_on_padding(name: str, cells: pl.Series) -> list[str]:
+    padded = cells.filter(cells.str.starts_with("0"))
+    if not padded.str.contains("^0[0-9]+$").any():
+        return []
+    return [
+        f"column {quoted(name)} has leading zeros and was read as numbers. "
+        "If they are codes, say so with `categorical`"
+    ]
 
 
 def _notes_on_numbers(name: str, cells: pl.Series) -> list[str]:
     if _ID_NAME.search(name) and cells.n_unique() == len(cells) > 2:
         return [f"column {quoted(name)} looks like an id. If it is one, leave it out with `drop`"]
-    if cells.dtype == pl.String and cells.str.contains("^0[0-9]{2,}$").any():
-        return [
-            f"column {quoted(name)} has leading zeros and was read as numbers. "
-            "If they are codes, say so with `categorical`"
-        ]
     if cells.dtype == pl.String and dates.resemble_serials(cells):
         return [
             f"column {quoted(name)} may hold a spreadsheet's dates and was read as plain numbers. "
@@ -118,7 +161,7 @@ def _notes_on_numbers(name: str, cells: pl.Series) -> list[str]:
 
 
 def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column, list[str]]:
-    counted = present.head(_PROFILED_CELLS).rename("cell").value_counts()
+    counted = present.head(PROFILED_CELLS).rename("cell").value_counts()
     cells, counts = counted["cell"], counted["count"]
 
     def most(fits: pl.Series) -> bool:
@@ -134,7 +177,7 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
     if most(dates.are_dates(cells) & ~cells.str.contains("^[0-9]+$")):
         return Column(name, DATE), []
     if most(dates.clock_hours(cells).is_not_null()):
-        return Column(name, TIME), []
+        return _time(name, present.filter(dates.clock_hours(present).is_not_null()))
     found = numbers.parts(cells)
     is_number = found["digits"].is_not_null()
     units = found["unit"].filter(is_number)
@@ -145,80 +188,49 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
         tally = Counter(units.filter(units != "").to_list())
         unit = min(tally, key=lambda unit: (-tally[unit], unit))
         return Column(name, unit=unit), [f"column {quoted(name)} is in {quoted(unit)}"]
+    if (shortened := cells.filter(cells.str.contains(_SHORTENED))).len() and most(
+        is_number | cells.str.contains(_SHORTENED)
+    ):
+        note = (
+            f"column {quoted(name)} was read as categories, since the suffix of "
+            f"{quoted(shortened.min())} may or may not multiply it. If it does, write the numbers "
+            "in full; if not, say so with `categorical`"
+        )
+        return _category(name, present, where), [note]
     note = (
         f"column {quoted(name)} was read as categories, since {quoted(present[0])} and the like "
         "are not numbers or dates in a known form. If that is right, say so with `categorical`"
     )
-    is_doubtful = len(cells) > 1 and most(cells.str.contains(r"^\W{0,2}\d.*\d|^\d+[kKMB]$"))
+    is_doubtful = len(cells) > 1 and most(cells.str.contains(r"^\W{0,2}\d.*\d"))
     return _category(name, present, where), [note] * is_doubtful
+
+
+def _time(name: str, cells: pl.Series) -> tuple[Column, list[str]]:
+    """Durations must keep to one form, since 48:30 beside 1:02:00 may well be minutes."""
+    has_seconds = dates.has_seconds(cells)
+    if not dates.are_times_of_day(cells):
+        return Column(name, TIME, clock=THREE_PARTS if has_seconds[0] else TWO_PARTS), []
+    notes = []
+    if has_seconds.n_unique() > 1:
+        notes.append(
+            f"column {quoted(name)} has times with and without seconds. "
+            f"{quoted(cells.filter(~has_seconds)[0])} was read as hours and minutes; "
+            "if it is minutes and seconds, write all as h:mm:ss"
+        )
+    return Column(name, TIME, clock=TIME_OF_DAY), notes
 
 
 def _category(name: str, present: pl.Series, where: str) -> Column:
     distinct = present.n_unique()
     if distinct > max(_FEW_LEVELS, len(present) / 2):
-        raise TableError(
+        finding = (
             f"{where}, column {quoted(name)} looks like an id or free text: its first "
             f"{len(present):,} cells have {distinct:,} different values, such as "
-            f"{quoted(present[0])}. Leave it out with `drop`, or insist with `categorical`"
+            f"{quoted(present[0])}"
         )
+        if present.head(PROFILED_CELLS).str.contains(_SHORTENED).any():
+            finding += ". If they are numbers with a suffix such as K or M, write them in full"
+        error = FreeTextError(f"{finding}. Leave it out with `drop`, or insist with `categorical`")
+        error.finding = finding
+        raise error
     return Column(name, CATEGORY)
-
-
-def spell(
-    columns: Sequence[Column], positions: Sequence[int], samples: Samples, options: Format
-) -> tuple[list[Field], list[str]]:
-    """Learn how one file spells the columns."""
-    file = samples.file
-    firsts = [next(samples.of(position)) for position in positions]
-    marks = [
-        (numbers.evident_mark(cells.head(50)) or numbers.evident_mark(cells.head(_PROFILED_CELLS)))
-        if column.kind == NUMBER and cells.dtype == pl.String and not options.decimal
-        else ""
-        for column, cells in zip(columns, firsts, strict=True)
-    ]
-    evident = set(marks) - {""}
-    doubts_points = file.doubts_points or (file.has_locale and "," in evident)
-    common = evident.pop() if len(evident) == 1 and file.has_locale else ""
-    fields, notes = [], []
-    for column, position, cells, mark in zip(columns, positions, firsts, marks, strict=True):
-        spelling, is_plain = "", False
-        if column.kind == NUMBER and cells.dtype == pl.String:
-            spelling = options.decimal or mark or common
-            reads_points = spelling == "." or not (spelling or _is_open(cells, doubts_points))
-            is_plain = reads_points and not column.unit and _all_plain(cells)
-        elif column.kind == DATE and kind_of_type(cells.dtype) != DATE:
-            spelling = _date_order(samples.of(position), options)
-            if not spelling and column.date_order:
-                spelling = column.date_order
-                notes.append(
-                    f"{file.name} does not show the `date_order` of column {quoted(column.name)}; "
-                    f"it was taken to be {spelling}, as in the earlier rows"
-                )
-        fields.append(Field(column, position, spelling, doubts_points, is_plain, options.missing))
-    return fields, notes
-
-
-def _is_open(cells: pl.Series, doubts_points: bool) -> bool:
-    """Tell whether a decimal point in this column could be a thousands mark."""
-    try:
-        numbers.settle_mark(cells, doubt_points=doubts_points)
-    except CellError:
-        return True
-    return doubts_points
-
-
-def _date_order(samples: Iterable[pl.Series], options: Format) -> str:
-    """Return the order of day and month; "" if the samples leave it open."""
-    for cells in samples:
-        present = _present(cells, options)
-        if present.is_empty():
-            continue
-        if dates.are_serials(present):
-            return dates.SERIAL
-        if options.date_order:
-            return options.date_order
-        if not present.str.contains(r"^([A-Za-z]+,? )?[0-9]{1,2}[-/.][0-9]{1,2}[-/.]").any():
-            return dates.OWN_FORM
-        if order := dates.evident_order(present.unique()):
-            return order
-    return ""

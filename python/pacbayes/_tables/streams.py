@@ -1,20 +1,18 @@
-"""From paths, globs and streams to blocks of bytes: decompressed, and in UTF-8 if they are text."""
+"""From paths, globs and streams to blocks of decompressed bytes."""
 
 from __future__ import annotations
 
 import bz2
-import codecs
 import glob
 import gzip
 import io
-import itertools
 import lzma
 import os
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -25,12 +23,6 @@ BLOCK_BYTES = 4 << 20
 _MAGIC_BYTES = 16
 _ZIP = b"PK\x03\x04"
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError)
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def expand(files: object) -> list[object]:
@@ -178,62 +170,3 @@ def _size_to_line_end(file: IO[bytes]) -> int:
     size = BLOCK_BYTES + len(file.readline(BLOCK_BYTES))
     file.seek(start)
     return size
-
-
-def as_utf8(blocks: Iterator[bytes], codec: str | None, name: str) -> Iterator[bytes]:
-    """Transcode text whose encoding is given or evident. Other text passes unchanged."""
-    first = next(blocks, b"")
-    codec = _marked_codec(first) or codec or _unmarked_utf16(first[:1024])
-    blocks = itertools.chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
-    del first
-    if codec is None:
-        yield from blocks
-        return
-    decoder = codecs.getincrementaldecoder(codec)()
-    lines = 1
-    try:
-        for block in blocks:
-            text = decoder.decode(block)
-            lines += text.count("\n")
-            yield text.encode()
-        yield decoder.decode(b"", final=True).encode()
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
-            lines += error.object[: error.start].count(b"\n")
-        raise TableError(
-            f"{name}, line {lines} is not {codec} text. Give the right `text_encoding`"
-        ) from None
-
-
-def _marked_codec(head: bytes) -> str | None:
-    return next((codec for mark, codec in _BYTE_ORDER_MARKS if head.startswith(mark)), None)
-
-
-def _unmarked_utf16(head: bytes) -> str | None:
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 > 4 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def mend_utf8(data: bytes) -> tuple[bytes, bool]:
-    """Read the bytes that are not UTF-8 as Windows-1252, and say whether there were any.
-
-    Going byte by byte makes the result independent of where a file is cut into pieces.
-    """
-    if data.isascii():
-        return data, False
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return data.decode(errors="pacbayes.windows").encode(), True
-    return data, False
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    byte = error.object[error.start : error.start + 1]
-    return byte.decode("cp1252", errors="ignore") or byte.decode("latin-1"), error.start + 1
-
-
-codecs.register_error("pacbayes.windows", _as_windows)

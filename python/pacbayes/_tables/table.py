@@ -18,7 +18,7 @@ from pacbayes._sources import Batch, RowSource
 from pacbayes._statistics import Statistics
 from pacbayes._tables import passes
 from pacbayes._tables.blocks import Block, Parser
-from pacbayes._tables.delimited import TOTAL
+from pacbayes._tables.delimited import TOTAL, separator_of
 from pacbayes._tables.encoding import CATEGORY, DATE, TIME, Encoding, Progress, join_statistics
 from pacbayes._tables.errors import TableError, TableWarning, listed, quoted
 from pacbayes._tables.matching import (
@@ -28,12 +28,11 @@ from pacbayes._tables.matching import (
     as_list,
     find_fields,
     learn_encoding,
-    with_date_orders,
 )
 from pacbayes._tables.names import Header, folded
 from pacbayes._tables.numbers import MISSING
 from pacbayes._tables.opening import Inputs
-from pacbayes._tables.options import MAX_FEATURES, MAX_LEVELS, Format, FormatOptions
+from pacbayes._tables.options import MAX_FEATURES, MAX_LEVELS, Format, FormatOptions, Habits
 from pacbayes._tables.pieces import Piece, TableFile
 from pacbayes._tables.profiling import Samples
 from pacbayes._tables.restriction import RowPicker, restrict
@@ -94,7 +93,8 @@ def read_table(
     if like is not None and (choice.target or choice.columns or choice.drop or choice.categorical):
         raise TableError("like= decides the columns, so no other option can choose them")
     wanted = choice.names + ([] if like is None else [column.name for column in like._columns])
-    return Table(Inputs(files, Format.checked(options), wanted), choice, like, scheduler, progress)
+    form = Format.checked(options).following(Habits() if like is None else like.habits)
+    return Table(Inputs(files, form, wanted), choice, like, scheduler, progress)
 
 
 @dataclasses.dataclass
@@ -134,7 +134,9 @@ class Table(RowSource):
             name = header.names[header.position(choice.weights, "weights")]
             self._known = dataclasses.replace(like, weights=name)
         self._first_parser = self._new_parser(samples)
-        self._known = with_date_orders(self._known, self._first_parser.fields)
+        spelled = self._known._with_columns([field.column for field in self._first_parser.fields])
+        habits = inputs.options.as_habits(separator_of(inputs.first), has_header=header.in_file)
+        self._known = dataclasses.replace(spelled, habits=habits)
         forced = {header.names[header.position(name, "categorical")] for name in choice.categorical}
         limits = {
             column.name: MAX_FEATURES if like or column.name in forced else MAX_LEVELS
