@@ -159,6 +159,12 @@ def test_missing_spellings_hold_in_typed_columns(tmp_path, cells, missing, typed
     assert rows.incomplete.tolist() == [True]
 
 
+def test_a_missing_spelling_is_no_evidence_of_a_mark(tmp_path):
+    encoding = read(tmp_path, COMMAS, missing="-99.9").encoding
+    (rows,) = encoding.apply(new(tmp_path, "x\n50.000\n-99.9\n"))
+    assert (rows.X[0, 0], rows.incomplete.tolist()) == (50_000, [False, True])
+
+
 def test_rows_of_text_without_names_lose_no_first_row(tmp_path):
     encoding = read(tmp_path, "a,1\nb,2\n", -1, header=False).encoding
     assert encoding.transform(new(tmp_path, "b\na\n")).tolist() == [[0, 1], [1, 0]]
@@ -170,8 +176,8 @@ def test_an_encoding_without_decisions_reads_as_it_always_did(tmp_path):
 
     columns = [column("x", "number"), column("c", "category", ["250"]), column("t", "time")]
     state = {"features": columns, "targets": [], "weights": None, "unnamed_width": None}
-    rows = new(tmp_path, "x,c,t\n50.000,250.0,48:30\n-999,250,1:30:00\n")
-    assert Encoding._from_state(state).transform(rows).tolist() == [[50, 1, 48.5], [-999, 1, 1.5]]
+    rows = new(tmp_path, "x,c,t\n50.000,250.0,48:30\n-9999,250,1:30:00\n")
+    assert Encoding._from_state(state).transform(rows).tolist() == [[50, 1, 48.5], [-9999, 1, 1.5]]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from dataclasses import replace
 import polars as pl
 
 from pacbayes._tables import dates, numbers
-from pacbayes._tables.cells import Field, kind_of_type
+from pacbayes._tables.cells import Field, as_text, kind_of_type
 from pacbayes._tables.delimited import TextFile, separator_of
 from pacbayes._tables.encoding import DATE, MIXED, NUMBER, TIME, TIME_OF_DAY, ZEROS_KEPT, Column
 from pacbayes._tables.errors import Caution, CellError, quoted
@@ -65,6 +65,8 @@ class _File:
         cells = self._cells(position)
         if column.kind != NUMBER or cells.dtype != pl.String or self._options.decimal:
             return ""
+        if self._options.missing:  # a code such as -999.9 may be spelled in another way
+            cells = as_text(cells, self._options.missing)
         if mark := numbers.evident_mark(cells.head(50)):
             return mark
         if column.decimal:  # it would settle the whole file, so look further for an objection
