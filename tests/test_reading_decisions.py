@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
@@ -86,7 +87,7 @@ def test_numbers_that_were_never_text_keep_their_points(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "new.xlsx")
     objects = pd.DataFrame({"x": [1.234]}, dtype=object)
-    for data in (tmp_path / "new.xlsx", objects, objects.astype(float).astype("category")):
+    for data in (tmp_path / "new.xlsx", objects, objects.map(str).map(Decimal), objects.astype(float).astype("category")):
         assert features(model, data) == [1.234]
     assert features(model, pd.DataFrame({"x": ["1.234"]})) == [1234]
 
@@ -139,7 +140,7 @@ def test_missing_spellings_are_saved_and_add_up(tmp_path):
     with pytest.raises(TableError, match="the value is missing"):
         pb.load(model).predict(pd.DataFrame({"x": [-999.0]}))
     other = fit(tmp_path, SENTINEL.replace("-999", "5"), name="b")
-    run("merge", other, model, "-o", other)
+    assert "different --missing" in run("merge", other, model, "-o", other).err
     assert run_json("predict", other, rows)["rows_incomplete"] == 2
     run("update", model, new(tmp_path, "x,y\n-999,1\n5,10\n"))
     assert pb.load(model).coef_ == pytest.approx([2], abs=0.05)

@@ -11,6 +11,7 @@ from pacbayes._cli.update import dropped_certificate
 from pacbayes._models import fitting
 from pacbayes._models.table_model import TableModel
 from pacbayes._tables import TableError
+from pacbayes._tables.errors import listed
 
 
 def run(arguments: Namespace) -> None:
@@ -31,6 +32,11 @@ def _merge(paths: list[str], arguments: Namespace) -> None:
         _require_alike(models)
         model = fitting.refit(models[paths[0]], shards)
     notes = [note for path, old in models.items() for note in dropped_certificate(old, path)]
+    if len({frozenset(old.encoding.habits.missing) for old in models.values()}) > 1:
+        notes.append(
+            "the parts were fitted with different --missing. In new rows, all of "
+            f"{listed(model.encoding.habits.missing)} are missing values"
+        )
     if not arguments.output:
         notes.append("the merged model is not saved without --output")
     results.deliver(model, arguments, notes)

@@ -282,7 +282,7 @@ def _column_from_state(state: object) -> Column:
             and all(isinstance(level, str) for level in levels)
             and levels == (sorted(set(levels)) if kind == CATEGORY else [])
         ):
-            decisions = {key: rest.get(key, "") for key in _DECISIONS}
+            decisions = {key: str(rest.get(key, "")) for key in _DECISIONS}
             return Column(name, kind, tuple(levels), unit, **decisions)
     raise ValueError("a column of the saved encoding is damaged")
 

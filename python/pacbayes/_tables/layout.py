@@ -290,11 +290,12 @@ def _check_lines_above(
                 f"{name}, line {record.line} ({quoted(' '.join(record.cells))}) does not fit the "
                 "table below it. Give the `separator`, or leave the line out with `skip_lines`"
             )
-    notes: list[str] = [
+    comments = [
         commented_rows_note(name, "line", record.line)
         for record in above
         if record.is_comment and typed and resembles_row(record.cells, width, len(typed))
-    ][:1]
+    ]
+    notes: list[str] = [*comments[:1]]
     if not skipped:
         return notes
     first, last = skipped[0].line, skipped[-1].line
