@@ -87,7 +87,12 @@ def test_numbers_that_were_never_text_keep_their_points(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "new.xlsx")
     objects = pd.DataFrame({"x": [1.234]}, dtype=object)
-    for data in (tmp_path / "new.xlsx", objects, objects.map(str).map(Decimal), objects.astype(float).astype("category")):
+    for data in (
+        tmp_path / "new.xlsx",
+        objects,
+        objects.map(str).map(Decimal),
+        objects.astype(float).astype("category"),
+    ):
         assert features(model, data) == [1.234]
     assert features(model, pd.DataFrame({"x": ["1.234"]})) == [1234]
 

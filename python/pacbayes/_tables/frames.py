@@ -89,7 +89,11 @@ class FrameFile(TableFile):
         if hasattr(frame, "iloc") and hasattr(frame, "columns"):
             names = [str(label) for label in frame.columns]
             columns = {str(i): _from_pandas(series) for i, (_, series) in enumerate(frame.items())}
-            return cls("the data frame", pl.DataFrame(columns), names, len(frame))
+            file = cls("the data frame", pl.DataFrame(columns), names, len(frame))
+            file.printed = {
+                i for i, (_, series) in enumerate(frame.items()) if not _is_text(series)
+            }
+            return file
         if not hasattr(frame, "__arrow_c_stream__"):
             raise TypeError(
                 f"expected a path, a binary file or a data frame; got {type(frame).__name__}"
@@ -110,6 +114,13 @@ class FrameFile(TableFile):
     def samples(self) -> Iterator[tuple[Piece, bool]]:
         for piece in self._pieces(max(PIECE_CELLS // 4, 1)):
             yield piece, piece.start + piece.length == self._height
+
+
+def _is_text(series: Any) -> bool:
+    from pandas.api.types import infer_dtype
+
+    values = series.cat.categories if str(series.dtype) == "category" else series
+    return bool(infer_dtype(values) == "string")
 
 
 def _from_pandas(series: Any) -> pl.Series:

@@ -44,6 +44,8 @@ class TableFile(ABC):
     # Whether 1.234 may mean a thousand and more, and whether 1,5 elsewhere would suggest so.
     doubts_points = False
     has_locale = False
+    # The columns of text that the reader has printed itself, with points, from other objects.
+    printed: Set[int] = frozenset()
 
     @abstractmethod
     def pieces(self) -> Iterator[tuple[Piece, int]]:

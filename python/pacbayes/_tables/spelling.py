@@ -101,10 +101,9 @@ class _File:
         mark = self._options.decimal or self._marks[field.position]
         if not mark and (self._has_changed or not saved):
             mark = self._common
-        # A sheet's numbers and a frame's categories are printed with points in any locale.
-        is_printed = (isinstance(file, TextFile) and not file.has_locale) or (
-            next(self._samples.of(field.position)).dtype != pl.String
-        )
+        # A sheet's numbers and a frame's objects are printed with points in any locale.
+        is_sheet = isinstance(file, TextFile) and not file.has_locale
+        is_printed = is_sheet or field.position in file.printed
         if is_printed and column.decimal and not mark:
             doubts_points = False
             mark = "" if cells.str.contains(r",|\.[0-9]+0$").any() else "."
