@@ -3,6 +3,7 @@
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
+from pacbayes import _forking as _forking  # it must see every fork
 from pacbayes._errors import BoundaryWarning, NumericalError, PrecisionWarning
 
 __version__ = "0.1.0"

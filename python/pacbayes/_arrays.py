@@ -45,6 +45,9 @@ def as_floats(data: Any, name: str) -> NDArray[Any]:
     sparse = sys.modules.get("scipy.sparse")
     if sparse is not None and sparse.issparse(data):
         raise TypeError(f"{name} is sparse, which is not supported: pass {name}.toarray()")
+    if hasattr(type(data), "get_columns") and data.width:
+        # polars joins its columns on threads, for which a forked child would wait for ever.
+        data = np.column_stack([column.to_numpy() for column in data.get_columns()])
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(np.float64), np.nan)
     try:

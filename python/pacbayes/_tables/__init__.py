@@ -2,6 +2,7 @@
 
 streams, charsets         bytes: decompressed, and in UTF-8
 opening                   paths and pipes -> a TableFile
+folders                   a folder's files, and the columns that its names hold
 layout, records           where the table is in a text, and its cutting into chunks
 delimited, frames, ...    a TableFile's pieces -> columns of cells
 matching, profiling       which columns, of what kind

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from pacbayes._arrays import Columns
 from pacbayes._tables.cells import Field, to_codes, to_floats
-from pacbayes._tables.delimited import TextPiece
 from pacbayes._tables.encoding import CATEGORY, NUMBER, Column
 from pacbayes._tables.errors import CellError, TableError, quoted
 from pacbayes._tables.numbers import Floats, evident_mark
 from pacbayes._tables.pieces import Cells, Piece
+from pacbayes._tables.typed import written
 
 # A piece with many levels is encoded in slices, so that its indicators stay this small.
 _BATCH_CELLS = 2 << 20
@@ -99,8 +99,8 @@ class Parser:
         kept = {position for _, position in self.keep}
         used = kept | {field.position for field in self.fields}
         first = next((field for field in self.fields if field.position == 0), None)
-        if isinstance(piece, TextPiece) and first and first.column.kind != CATEGORY:
-            piece = dataclasses.replace(piece, first_missing=first.missing)
+        if first and first.column.kind != CATEGORY:
+            piece = piece.led_by_values(first.missing)
         for cells in piece.readings(numeric - kept, used):
             if (block := self._convert(cells)) is not None:
                 return block
@@ -123,7 +123,7 @@ class Parser:
                 ) from None
             columns.append(column)
             values.append(converted)
-        kept = pl.DataFrame({name: cells.columns[i].cast(pl.String) for name, i in self.keep})
+        kept = pl.DataFrame({name: written(cells.columns[i]) for name, i in self.keep})
         return Block(columns, values, cells.n_rows, kept, tuple(notes))
 
     def _convert_column(

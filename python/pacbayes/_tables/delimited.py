@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -33,6 +33,9 @@ class TextPiece(Piece):
     line_word: str
     # Given if the first column is read as values, among which # can only start a comment.
     first_missing: tuple[str, ...] | None = None
+
+    def led_by_values(self, missing: tuple[str, ...]) -> Piece:
+        return replace(self, first_missing=missing)
 
     def readings(self, numeric: Set[int], used: Set[int] | None = None) -> Iterator[Cells]:
         data, mended = mend_utf8(self.chunk.data, self.layout.saved_codec)
@@ -285,6 +288,7 @@ class TextFile(TableFile):
 
 def separator_of(file: TableFile) -> str | None:
     """Return the separator of a text file; None for a sheet, a frame or a single column."""
+    file = file.own
     if isinstance(file, TextFile) and file.has_locale and len(file.header.names) > 1:
         return file._layout.separator
     return None

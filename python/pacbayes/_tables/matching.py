@@ -143,6 +143,11 @@ def _feature_positions(
                 f"column {position + 1} has no name and was left out; "
                 "to use it, list it in `columns`"
             )
+        notes += [
+            f"column {quoted(header.names[position])} was the index of the saved frame and is "
+            "used as a feature. If it only labels the rows, leave it out with `drop`"
+            for position in sorted(header.index.intersection(features) - dropped - forced)
+        ]
     features = [position for position in features if position not in dropped]
     check_width(len(features))
     used = Counter(features + taken)

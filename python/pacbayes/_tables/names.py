@@ -39,6 +39,7 @@ class Header:
         # pandas writes "Unnamed: 0" when it saves a file whose row labels it had read.
         self.unnamed = {i for i, name in enumerate(tidy) if re.fullmatch(r"(Unnamed: \d+)?", name)}
         self.names = [default_name(i) if i in self.unnamed else name for i, name in enumerate(tidy)]
+        self.index: set[int] = set()  # columns that were the index of a saved frame
         # A repeated name becomes "x (2)", so that each column can be asked for.
         self.first_of: dict[int, int] = {}
         earlier: dict[str, list[int]] = defaultdict(list)

@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pacbayes._forking import before_using_polars
 from pacbayes._tables.charsets import as_utf8
 from pacbayes._tables.delimited import TextFile
 from pacbayes._tables.errors import TableError
+from pacbayes._tables.folders import Partitions
 from pacbayes._tables.frames import FrameFile
 from pacbayes._tables.options import Format
 from pacbayes._tables.pieces import TableFile
@@ -54,6 +56,7 @@ class Inputs:
     def __init__(self, files: object, options: Format, wanted: Collection[str]) -> None:
         self.options, self._wanted = options, wanted
         self._sources: Sequence[object] = expand(files)
+        self._partitions = Partitions(files, self._sources, wanted)
         self._stamps = [_stamp(source) for source in self._sources]
         self.sizes = [stamp[0] if stamp else 0 for stamp in self._stamps]
         self.total_size = sum(self.sizes) if all(self._stamps) else None
@@ -67,10 +70,13 @@ class Inputs:
         return map(self._open, range(len(self)))
 
     def _open(self, index: int) -> TableFile:
+        before_using_polars()
         source = self._sources[index]
         if _stamp(source) != self._stamps[index]:
             raise TableError(f"{source} changed while it was in use")
-        file = self._opened.get(index) or open_file(source, self.options, self._wanted)
+        if index in self._opened:
+            return self._opened[index]
+        file = self._partitions.extended(open_file(source, self.options, self._wanted), index)
         if index == 0 or self._stamps[index] is None:
             self._opened[index] = file
         return file

@@ -33,6 +33,10 @@ class Piece(ABC):
         are not `used` may be left out.
         """
 
+    def led_by_values(self, missing: tuple[str, ...]) -> Piece:
+        """Return the piece as it reads if its first column holds no text but `missing`."""
+        return self
+
 
 class TableFile(ABC):
     """An opened input."""
@@ -46,6 +50,11 @@ class TableFile(ABC):
     has_locale = False
     # The columns of text that the reader has printed itself, with points, from other objects.
     printed: Set[int] = frozenset()
+
+    @property
+    def own(self) -> TableFile:
+        """The file without the columns that its folders add."""
+        return self
 
     @abstractmethod
     def pieces(self) -> Iterator[tuple[Piece, int]]:

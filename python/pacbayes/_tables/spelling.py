@@ -102,7 +102,7 @@ class _File:
         if not mark and (self._has_changed or not saved):
             mark = self._common
         # A sheet's numbers and a frame's objects are printed with points in any locale.
-        is_sheet = isinstance(file, TextFile) and not file.has_locale
+        is_sheet = isinstance(file.own, TextFile) and not file.has_locale
         is_printed = is_sheet or field.position in file.printed
         if is_printed and column.decimal and not mark:
             doubts_points = False
@@ -169,7 +169,10 @@ def _is_open(cells: pl.Series, doubts_points: bool) -> bool:
 def _date_order(samples: Iterable[pl.Series], options: Format) -> str:
     """Return the order of day and month; "" if the samples leave it open."""
     for cells in samples:
-        present = present_cells(cells, options)
+        try:
+            present = present_cells(cells, options)
+        except CellError:
+            break  # a type such as a list, which the pass reports with its column
         if present.is_empty():
             continue
         if dates.are_serials(present):

@@ -18,11 +18,21 @@ from pathlib import Path
 from typing import IO, Any
 
 from pacbayes._tables.errors import TableError, listed
+from pacbayes._tables.folders import MARKER, files_in
 
 BLOCK_BYTES = 4 << 20
 _MAGIC_BYTES = 16
 _ZIP = b"PK\x03\x04"
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError)
+# zipfile raises the last two for a damaged flag, version, name or offset.
+DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 
 
 def expand(files: object) -> list[object]:
@@ -49,15 +59,14 @@ def expand(files: object) -> list[object]:
 
 def _matching_paths(pattern: str) -> list[Path]:
     if os.path.isdir(pattern):
-        example = os.path.join(
-            pattern, "*.parquet" if any(Path(pattern).glob("*.parquet")) else "*.csv"
-        )
-        raise TableError(f"{pattern} is a folder. Name its files, as in '{example}'")
+        return files_in(Path(pattern))
     if os.path.exists(pattern):
         return [Path(pattern)]
     matches = [Path(name) for name in sorted(glob.glob(pattern, recursive=True))]
-    if files := [path for path in matches if not path.is_dir()]:
+    if files := [path for path in matches if not (path.is_dir() or MARKER.fullmatch(path.name))]:
         return files
+    if folders := [path for path in matches if path.is_dir() and "=" in path.name]:
+        return [file for folder in folders for file in files_in(folder)]
     if re.search(r"[*?]", pattern):
         raise FileNotFoundError(f"no file matches {pattern}")
     raise FileNotFoundError(f"{pattern}: no such file")
@@ -118,7 +127,7 @@ class Stream:
             try:
                 with zipfile.ZipFile(self.path) as archive:
                     return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
-            except zipfile.BadZipFile as error:
+            except DAMAGE as error:
                 raise TableError(f"{self.name} is damaged or cut short: {error}") from None
         return self.magic.startswith((_ZIP, b"\xd0\xcf\x11\xe0"))
 
@@ -135,7 +144,9 @@ class Stream:
                 while block := file.read(_size_to_line_end(file) if can_seek else BLOCK_BYTES):
                     self.position = raw.tell() if self.path else self.position + len(block)
                     yield block
-            except _DAMAGE as error:
+            except TableError:
+                raise
+            except DAMAGE as error:
                 raise TableError(f"{self.name} is damaged or cut short: {error}") from None
 
     def _decompressed(self, raw: IO[bytes], stack: ExitStack) -> Any:
