@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common.hpp"
+#include "pacbayes/effects.hpp"
 #include "pacbayes/prediction.hpp"
 
 namespace pacbayes::bindings {
@@ -64,6 +65,13 @@ Array matrix_without_gil(const Compute& compute) {
 }  // namespace
 
 PACBAYES_TOPIC(posterior, module) {
+  module.def("centred_terms",
+             [](const std::vector<std::pair<Index, Index>>& pairs, const Doubles& means) {
+               std::vector<Term> terms;
+               terms.reserve(pairs.size());
+               for (const auto& [feature, category] : pairs) terms.push_back({feature, category});
+               return matrix_without_gil([&] { return centred_terms(terms, span_of(means)); });
+             });
   py::class_<PosteriorOptions>(module, "Options").def(py::init(&checked_options));
   py::class_<Posterior>(module, "Solution")
       .def(py::init(&solve))
@@ -94,6 +102,14 @@ PACBAYES_TOPIC(posterior, module) {
                               [&](double* lower, double* upper) {
                                 predict_interval(posterior, rows, level, lower, upper, {threads});
                               });
+           })
+      .def("combination_intervals",
+           [](const Posterior& posterior, const Doubles& multipliers, double level) {
+             Matrix combinations = to_matrix(multipliers);
+             const Index size = combinations.rows();
+             return fill_pair(posterior, size, size, [&](double* lower, double* upper) {
+               combination_intervals(posterior, std::move(combinations), level, lower, upper);
+             });
            })
       .def("coefficient_intervals", [](const Posterior& posterior, double level) {
         const Index size = posterior.features() + 1;

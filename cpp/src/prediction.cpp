@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <utility>
 
 #include "pacbayes/errors.hpp"
 #include "pacbayes/panel.hpp"
@@ -65,7 +66,7 @@ Matrix as_row(const std::vector<double>& values) {
 
 // What an interval is for, beside w . (a row of the panel).
 struct Quantity {
-  bool with_level;
+  double levels;  // how many times it counts the level
   bool with_noise;
 };
 
@@ -105,10 +106,10 @@ class IntervalSolver {
       for (Index k = 0; k < std::ssize(locations); ++k) {
         locations[k] = buffers.changes.column(k)[i];
         scales[k] = std::sqrt(buffers.variances.column(k)[i] +
-                              (quantity.with_level ? mixture_.level_variances[k] : 0) +
+                              quantity.levels * quantity.levels * mixture_.level_variances[k] +
                               (quantity.with_noise ? mixture_.noise_variances[k] : 0));
       }
-      const double mean = buffers.mean.column(0)[i] + (quantity.with_level ? level_ : 0);
+      const double mean = buffers.mean.column(0)[i] + quantity.levels * level_;
       const bool bounded = mixture_.degrees > 0;
       lower[i * step] = bounded ? mean - quantile_(locations, scales, -1) : -infinity;
       upper[i * step] = bounded ? mean + quantile_(locations, scales, 1) : infinity;
@@ -202,38 +203,50 @@ void predict_interval(const Posterior& posterior, const Rows& x, double level, d
         require_finite_results(buffers.mean, x, begin);
         require_finite_results(buffers.variances, x, begin);
         const Index first = begin * targets + k;
-        solver.solve(buffers, {true, true}, lower + first, upper + first, targets);
+        solver.solve(buffers, {1, true}, lower + first, upper + first, targets);
       };
     });
   }
 }
 
-void coefficient_intervals(const Posterior& posterior, double level, double* lower, double* upper) {
+void combination_intervals(const Posterior& posterior, Matrix combinations, double level,
+                           double* lower, double* upper) {
   require_level(level);
   const Index features = posterior.features(), targets = posterior.targets();
-  // A coefficient is the slope along a unit vector, and the intercept is the value at the origin.
-  Matrix points(features + 1, features);
-  for (Index j = 0; j < features; ++j) {
-    points(j, j) = 1;
-    points(features, j) = -posterior.centre()[j];
+  const Index count = combinations.rows();
+  if (combinations.columns() != features + 1) {
+    throw InputError("a combination needs a multiplier for each coefficient and the intercept");
   }
-  const Rows rows = Rows::row_major(points.data(), features + 1, features);
+  // The intercept is level - w . centre, and the level is independent of w.
+  const auto levels = [&](Index i) { return combinations(i, features); };
+  for (Index i = 0; i < count; ++i) {
+    add_multiple(-levels(i), posterior.centre().data(), combinations.row(i), features);
+  }
+  constexpr Index bytes = sizeof(double);
+  const auto* data = reinterpret_cast<const std::byte*>(combinations.data());
+  const Rows slopes(count, {{data, features, (features + 1) * bytes, bytes, false}});
   Panel panel(features);
   for (Index k = 0; k < targets; ++k) {
     const IntervalSolver solver(posterior, k, level);
     IntervalSolver::Buffers buffers = solver.buffers(panel.capacity());
-    const auto solve = [&](Index begin, Index count, Quantity quantity) {
+    for (Index begin = 0, end = 0; begin < count; begin = end) {
       checkpoint();
-      panel.load(rows, begin, count);
+      // The rows of a panel count the level alike.
+      const Index limit = std::min(count, begin + panel.capacity());
+      end = begin + 1;
+      while (end < limit && levels(end) == levels(begin)) ++end;
+      panel.load(slopes, begin, end - begin);
       solver.project(panel, buffers);
-      solver.solve(buffers, quantity, lower + begin * targets + k, upper + begin * targets + k,
-                   targets);
-    };
-    for (Index begin = 0; begin < features; begin += panel.capacity()) {
-      solve(begin, std::min(panel.capacity(), features - begin), {false, false});
+      const Index first = begin * targets + k;
+      solver.solve(buffers, {levels(begin), false}, lower + first, upper + first, targets);
     }
-    solve(features, 1, {true, false});
   }
+}
+
+void coefficient_intervals(const Posterior& posterior, double level, double* lower, double* upper) {
+  Matrix identity(posterior.features() + 1, posterior.features() + 1);
+  for (Index j = 0; j < identity.rows(); ++j) identity(j, j) = 1;
+  combination_intervals(posterior, std::move(identity), level, lower, upper);
 }
 
 }  // namespace pacbayes

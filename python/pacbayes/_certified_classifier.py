@@ -18,6 +18,7 @@ from pacbayes._arrays import (
 from pacbayes._certificate import Certificate
 from pacbayes._classifier_methods import Certified, Settings, certify_classifier
 from pacbayes._draws import draws
+from pacbayes._effects import Centring
 from pacbayes._errors import locate
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
 from pacbayes._features import (
@@ -113,7 +114,9 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         as_frame = is_frame(X) and any(choice is not None for choice in choices)
         rows = _frame_rows(X, y) if as_frame else code_labels(label_source(X, y))
         require_data(rows.n_rows, rows.n_columns)
-        self._adopt(certify_classifier(rows, choices, settings), rows.classes)
+        certified = certify_classifier(rows, choices, settings)
+        self._centring = Centring.of_source(X, self.n_threads)
+        self._adopt(certified, rows.classes)
         self._fitted_on_frame = as_frame
         record_features(self, rows.n_columns, rows.names)
         return self
@@ -176,6 +179,7 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             "weights": weights_state(self._classifier),
             "classes": self.classes_.tolist(),
             "certificate": self.certificate_._to_state(),
+            "centring": Centring.to_state(Centring.of_estimator(self)),
             "feature_names": None if names is None else names.tolist(),
         }
 
@@ -196,6 +200,7 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         # Replaying the seed would give every process that loads the model the same draws.
         model._draws = draws()
         n_columns = len(classifier.shift)
+        model._centring = Centring.from_state(state.get("centring"), n_columns)
         record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
         return model
 

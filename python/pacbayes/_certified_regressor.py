@@ -17,6 +17,7 @@ from pacbayes._certification.predictor import Predictor
 from pacbayes._certification.study import Fit
 from pacbayes._certification.task import checked_task
 from pacbayes._draws import draws
+from pacbayes._effects import Centring
 from pacbayes._errors import locate, warn
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
 from pacbayes._notebook import ShowsResult
@@ -127,6 +128,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
             warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
 
         outcome = fitting.certify(task, method, self.prior, candidates, source, n_features)
+        self._centring = Centring.of_source(X, self.n_threads)
         self._adopt(outcome, n_features, names, draws([task.given_seed, 2]))
         self._takes_frames = isinstance(source, _features.FrameSource)
         return self
@@ -185,6 +187,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
             "predictor": self._predictor.to_state(),
             "columns": self._columns,
             "n_features": self.n_features_in_,
+            "centring": Centring.to_state(Centring.of_estimator(self)),
             "feature_names": None if names is None else list(names),
         }
 
@@ -205,6 +208,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
         # Seeded draws would be the same after every load, and so not fresh.
         model._adopt(fitting.Outcome(fit, None, columns), n_features, names, draws())
         model._takes_frames = False
+        model._centring = Centring.from_state(state.get("centring"), n_features)
         return model
 
 

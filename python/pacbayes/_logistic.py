@@ -19,6 +19,7 @@ from pacbayes._arrays import (
 from pacbayes._certificate import Certificate
 from pacbayes._core import classifiers
 from pacbayes._core.classifiers import GaussianClassifier, Intercept
+from pacbayes._effects import Centring
 from pacbayes._errors import locate
 from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
 from pacbayes._labels import TWO_LABELS, code_labels, label_source, restore_classes
@@ -93,6 +94,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             search_tolerance=0.02,
             threads=thread_count(self.n_threads),
         )
+        self._centring = Centring.of_source(X, self.n_threads)
         self._adopt(posterior, rows.classes, prior_variance, log_evidence)
         record_features(self, rows.n_columns, rows.names)
         return self
@@ -196,6 +198,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             "classes": self.classes_.tolist(),
             "prior_variance": self.prior_variance_,
             "approximate_log_evidence": self.approximate_log_evidence_,
+            "centring": Centring.to_state(Centring.of_estimator(self)),
             "feature_names": None if names is None else names.tolist(),
         }
 
@@ -211,5 +214,6 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             float(state["approximate_log_evidence"]),
         )
         n_columns = len(posterior.shift)
+        model._centring = Centring.from_state(state.get("centring"), n_columns)
         record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
         return model

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pacbayes._display import html_table
+from pacbayes._effects import MEANING, Centring
 
 _MOST_COEFFICIENTS = 40
 
@@ -28,20 +29,24 @@ def result_html(estimator: Any) -> str:
         return str(estimator.certificate_._repr_html_())
     if hasattr(estimator, "summary"):
         return str(estimator.summary()._repr_html_())
-    coefficients = np.atleast_2d(estimator.coef_).T
-    count, n_targets = coefficients.shape
+    header, (*rows, intercept), notes = _coefficient_table(estimator)
+    if (hidden := len(rows) - _MOST_COEFFICIENTS) > 0:
+        notes.append(f"{hidden:,} more columns are not shown.")
+    return html_table("", ["column", *header], [*rows[:_MOST_COEFFICIENTS], intercept], notes)
+
+
+def _coefficient_table(estimator: Any) -> tuple[list[str], list[list[Any]], list[str]]:
+    """The headings of the numbers, the rows with the intercept last, and notes."""
+    coefficients = np.atleast_2d(estimator.coef_)
+    n_targets, count = coefficients.shape
+    centring = Centring.of_estimator(estimator)
+    if centring and n_targets == 1:
+        effects = centring.effects(estimator, 0.95)
+        return ["effect", "95% from", "to"][: effects.table.shape[1]], effects.rows(), [MEANING]
+    fits = zip(coefficients, np.broadcast_to(estimator.intercept_, n_targets), strict=True)
+    columns = [centring.estimates(*fit) if centring else np.append(*fit) for fit in fits]
     names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(count)])
-    rows = [[name, *row] for name, row in zip(names, coefficients, strict=True)]
-    hidden = count - _MOST_COEFFICIENTS
-    return html_table(
-        "",
-        [
-            "column",
-            *(["coefficient"] if n_targets == 1 else map("target {}".format, range(n_targets))),
-        ],
-        [
-            *rows[:_MOST_COEFFICIENTS],
-            ["(intercept)", *np.broadcast_to(estimator.intercept_, n_targets)],
-        ],
-        [f"{hidden:,} more columns are not shown."] if hidden > 0 else [],
-    )
+    labels = centring.labels if centring else [*names, "(intercept)"]
+    header = ["coefficient"] if n_targets == 1 else [f"target {k}" for k in range(n_targets)]
+    rows = [list(row) for row in zip(labels, *columns, strict=True)]
+    return header, rows, [MEANING] if centring else []

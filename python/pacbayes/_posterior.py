@@ -16,9 +16,11 @@ from pacbayes._arrays import (
     thread_count,
 )
 from pacbayes._core import posterior as core
+from pacbayes._effects import Centring, Effects
 from pacbayes._errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._statistics import Statistics
 from pacbayes._summary import Summary
+from pacbayes._terms import Terms
 
 PRIORS = ("scaled", "isotropic", "g", "ard")
 _ZERO_NOISE = {
@@ -82,6 +84,12 @@ class Posterior:
         """Solve now, so that errors and warnings come here."""
         self._solution()
         return self
+
+    def with_terms(self, terms: Terms) -> Self:
+        """The same fit, for statistics that were gathered or saved without their terms."""
+        twin = type(self)(self.statistics._with_terms(terms), self.options, self._threads or None)
+        twin._solved, twin._fits, twin._warned = self._solved, self._fits, self._warned
+        return twin
 
     def _solution(self) -> core.Solution:
         if self._solved is None:
@@ -159,6 +167,16 @@ class Posterior:
         draws = np.moveaxis(draws, -2, 0)
         return draws[..., :-1], draws[..., -1]
 
+    def effects(self, level: float = 0.95) -> list[Effects]:
+        """For each target, or none if there are no categories."""
+        centring = Centring.of_statistics(self.statistics)
+        if centring is None:
+            return []
+        ends = self._solution().combination_intervals(centring.combinations(), _as_level(level))
+        estimates = [centring.estimates(fit["coef"], fit["intercept"]) for fit in self._fits]
+        tables = np.stack([np.transpose(estimates), *ends], axis=-1)
+        return [Effects(centring, tables[:, k]) for k in range(len(self._fits))]
+
     def summary(self, level: float = 0.95) -> Summary:
         lower, upper = self._solution().coefficient_intervals(_as_level(level))
         statistics = self.statistics
@@ -171,6 +189,7 @@ class Posterior:
             options=self.options,
             n_samples=statistics.n_samples,
             n_effective=self.n_effective,
+            effects=self.effects(level),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

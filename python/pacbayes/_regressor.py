@@ -111,7 +111,10 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
         return self._solution().draws(int(n_draws), np.random.default_rng(random_state))
 
     def summary(self, level: float = 0.95) -> Summary:
-        """The coefficients with credible intervals, and the evidence's split, ready to print."""
+        """The coefficients with credible intervals, and the evidence's split, ready to print.
+
+        After a fit to a table, the levels of its categories show their effects, centred over rows.
+        """
         return self._solution().summary(level)
 
     def __sklearn_tags__(self) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pacbayes._arrays import thread_count
 from pacbayes._core import selection as core
+from pacbayes._effects import Centring
 from pacbayes._errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._selection_options import SelectionOptions
 from pacbayes._selection_result import Selection
@@ -107,6 +108,7 @@ def run(
     state |= {
         "names": names,
         "notes": notes,
+        "centring": Centring.to_state(Centring.of_statistics(statistics)),
         "prior": options.prior,
         "n_samples": statistics.n_samples,
         "noise_is_known": len(core_options["noise_variances"]) == 1,

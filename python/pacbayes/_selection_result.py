@@ -20,8 +20,10 @@ from pacbayes._arrays import (
     thread_count,
 )
 from pacbayes._core import selection as core
+from pacbayes._effects import MEANING, Centring, Effects, effect_values
 from pacbayes._errors import locate
 from pacbayes._posterior import PRIORS
+from pacbayes._terms import NONE
 
 _MODELS_SHOWN = 10
 _COLUMNS_SHOWN = 30
@@ -168,6 +170,7 @@ class Selection:
         self._log_advantage: float = _numbers(state, "log_advantage")
         self._log_count: float = _numbers(state, "log_model_count")
         self._noise_is_known = bool(state["noise_is_known"])
+        self._centring = Centring.from_state(state.get("centring"), shape[0])
         self._threads = thread_count(n_threads)
         self._state = state
 
@@ -268,6 +271,7 @@ class Selection:
             "coefficients": _by_name(labels, self.coef),
             "coefficient_stds": _by_name(labels, self.coef_std),
             "intercept": self.intercept,
+            **self._effect_values(self._centring),
             "noise_variance": self.noise_variance,
             "log_evidence": json_number(self.log_evidence),
             "averaging_gain": self.averaging_gain,
@@ -336,11 +340,32 @@ class Selection:
         """Up to `count` columns, the most probable first."""
         return [int(j) for j in np.argsort(-self.inclusion_probabilities, kind="stable")[:count]]
 
+    def _effect_moments(self, centring: Centring) -> tuple[FloatArray, FloatArray]:
+        """Each term's mean effect, and its standard deviation."""
+        means, stds = centring.moments(self.coef, 0, np.pad(self._factor, ((0, 0), (0, 1))))
+        return means[:-1], stds[:-1]
+
+    def _effect_values(self, centring: Centring | None) -> dict[str, Any]:
+        if centring is None:
+            return effect_values(None) | {"effect_stds": {}}
+        effects = Effects(centring, centring.estimates(self.coef, self.intercept)[:, np.newaxis])
+        stds = self._effect_moments(centring)[1].tolist()
+        return effect_values(effects) | {"effect_stds": centring.of_levels(stds)}
+
+    def _shown_moments(self) -> tuple[FloatArray, FloatArray]:
+        """`coef` and `coef_std`, with each level's effect in place of its coefficient."""
+        if self._centring is None:
+            return self.coef, self.coef_std
+        used = [term.feature != NONE for term in self._centring.terms]
+        means, stds = self._effect_moments(self._centring)
+        return means[used], stds[used]
+
     def _column_table(self) -> _Table:
         numbers = {"inclusion": self.inclusion_probabilities}
         if not self.exact:
             numbers["standard error"] = self.inclusion_errors
-        numbers |= {"mean coefficient": self.coef, "std": self.coef_std}
+        means, stds = self._shown_moments()
+        numbers |= {"mean effect" if self._centring else "mean coefficient": means, "std": stds}
         labels = self._labels()
         return ["column", *numbers], [
             [labels[column], *(values[column] for values in numbers.values())]
@@ -348,8 +373,12 @@ class Selection:
         ]
 
     def _sentences(self) -> list[str]:
+        intercept = self.intercept
+        if self._centring:
+            intercept = self._centring.estimates(self.coef, intercept)[-1]
         sentences = [
-            f"The average has intercept {self.intercept:.6g}, noise variance "
+            *([MEANING] if self._centring else []),
+            f"The average has intercept {intercept:.6g}, noise variance "
             f"{self.noise_variance:.6g} and log evidence {self.log_evidence:.6g}.",
             f"Averaging lowers the paper's bound by {self.averaging_gain:.3g} nats a row, against "
             "selecting the best model.",

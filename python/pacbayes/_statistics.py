@@ -11,6 +11,7 @@ from pacbayes._core.statistics import Sums
 from pacbayes._errors import locate
 from pacbayes._locks import lock_of
 from pacbayes._sources import ArraySource, Batch, as_source
+from pacbayes._terms import Terms, restore_terms
 
 PRECISIONS = ("auto", "double", "extended")
 
@@ -37,6 +38,7 @@ class Statistics:
         self._threads = thread_count(n_threads)
         self._sums = Sums()
         self._names: tuple[str, ...] | None = None
+        self._terms: Terms = ()
         self._flat_target = True  # y had one dimension, and so will the predictions
 
     @property
@@ -85,6 +87,7 @@ class Statistics:
         with locate(self._names or other._names):
             sums = self._sums.merged(other._sums)
         self._accept(sums, other._names, other._flat_target)
+        self._terms = self._terms or other._terms
 
     def _accept(self, sums: Sums, names: tuple[str, ...] | None, flat_target: bool) -> None:
         if self._sums.targets == 0:
@@ -119,6 +122,13 @@ class Statistics:
         """A copy that later updates of either leave alone. It takes no time."""
         twin = type(self)(precision=self._precision, n_threads=self._threads or None)
         twin._accept(self._sums, self._names, self._flat_target)
+        twin._terms = self._terms
+        return twin
+
+    def _with_terms(self, terms: Terms) -> Self:
+        """A copy that knows which of its features are the levels of categories."""
+        twin = self.copy()
+        twin._terms = terms or self._terms
         return twin
 
     def save(self, path: _archive.PathLike) -> None:
@@ -149,12 +159,14 @@ class Statistics:
             "names": self._names,
             "flat_target": self._flat_target,
             "precision": self._precision,
+            **({"terms": self._terms} if self._terms else {}),
         }
 
     @classmethod
     def _from_state(cls, state: _archive.State) -> Self:
         sums = Sums(state["features"], state["targets"], state["values"])
-        return cls._wrap(sums, state["names"], state["flat_target"], state["precision"])
+        statistics = cls._wrap(sums, state["names"], state["flat_target"], state["precision"])
+        return statistics._with_terms(restore_terms(state.get("terms", ()), sums.features))
 
     @classmethod
     def _wrap(

@@ -87,6 +87,7 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
             if hasattr(self, "_fit"):
                 seen = self._fit.statistics
                 statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
+                statistics._terms = seen._terms
                 if not isinstance(X, RowSource) and not is_dask(X):
                     X = matching_columns(self, X)
             statistics.update(X, self._targets(y), sample_weight)

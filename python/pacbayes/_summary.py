@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pacbayes._arrays import FloatArray, json_number
 from pacbayes._display import format_cell, html_table, text_table
+from pacbayes._effects import MEANING, Effects, effect_values
 
 if TYPE_CHECKING:
     from pacbayes._posterior import Options
@@ -30,6 +31,7 @@ class Summary:
     options: "Options"
     n_samples: float
     n_effective: float
+    effects: Sequence[Effects] = ()  # for each target, if there are categories
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with None for infinities. Several targets are listed under "targets"."""
@@ -54,6 +56,7 @@ class Summary:
             "intercept": fit["intercept"],
             "intervals": self._by_name(intervals[:-1]),
             "intercept_interval": intervals[-1],
+            **effect_values(self.effects[k] if self.effects else None),
             "noise_variance": fit["noise_variance"],
             "prior_variance": (
                 json_number(prior) if isinstance(prior, float) else self._by_name(prior.tolist())
@@ -73,12 +76,17 @@ class Summary:
         target = f", target {k}" if len(self.fits) > 1 else ""
         return f"{model}, {format_cell(self.n_samples)} rows{target}"
 
-    def _coefficient_table(self, k: int) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def _coefficient_table(self, k: int) -> tuple[list[str], Sequence[Sequence[Any]]]:
         fit, percent = self.fits[k], f"{100 * self.level:.10g}%"
+        if self.effects:
+            return ["column", "effect", f"{percent} from", "to"], self.effects[k].rows()
         names, means = [*self.names, "(intercept)"], [*fit["coef"], fit["intercept"]]
         rows = list(zip(names, means, self.lower[:, k], self.upper[:, k], strict=True))
         header = ["column", "coefficient", f"{percent} from", "to"]
         return header, rows if self.options.fit_intercept else rows[:-1]
+
+    def _coefficient_notes(self) -> list[str]:
+        return [MEANING] if self.effects else []
 
     def _evidence_rows(self, k: int) -> list[tuple[str, float]]:
         fit = self.fits[k]
@@ -110,7 +118,9 @@ class Summary:
             "\n\n".join(
                 [
                     self._title(k),
-                    text_table(*self._coefficient_table(k)),
+                    "\n".join(
+                        [text_table(*self._coefficient_table(k)), *self._coefficient_notes()]
+                    ),
                     "\n".join([text_table((), self._evidence_rows(k)), *self._notes(k)]),
                 ]
             )
@@ -121,7 +131,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return "\n".join(
-            html_table(self._title(k), *self._coefficient_table(k))
+            html_table(self._title(k), *self._coefficient_table(k), self._coefficient_notes())
             + html_table("", (), self._evidence_rows(k), self._notes(k))
             for k in range(len(self.fits))
         )

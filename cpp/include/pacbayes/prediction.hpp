@@ -15,6 +15,11 @@ void predict(const Posterior& posterior, const Rows& x, double* mean, double* sp
 void predict_interval(const Posterior& posterior, const Rows& x, double level, double* lower,
                       double* upper, const Execution& execution = {});
 
+// The same for linear combinations, each a row of multipliers of (coefficients, intercept): outputs
+// are combinations.rows() x targets.
+void combination_intervals(const Posterior& posterior, Matrix combinations, double level,
+                           double* lower, double* upper);
+
 // The same for each coefficient and then the intercept: outputs are (features + 1) x targets.
 void coefficient_intervals(const Posterior& posterior, double level, double* lower, double* upper);
 

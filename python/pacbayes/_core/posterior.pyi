@@ -1,7 +1,10 @@
+from collections.abc import Sequence
 from typing import Any
 
 from pacbayes._arrays import Blocks, FloatArray
 from pacbayes._core.statistics import Sums
+
+def centred_terms(terms: Sequence[tuple[int, int]], means: FloatArray, /) -> FloatArray: ...
 
 class Options:
     def __init__(
@@ -27,5 +30,8 @@ class Solution:
     ) -> tuple[FloatArray, FloatArray]: ...
     def predict_interval(
         self, x: Blocks, level: float, threads: int, /
+    ) -> tuple[FloatArray, FloatArray]: ...
+    def combination_intervals(
+        self, combinations: FloatArray, level: float, /
     ) -> tuple[FloatArray, FloatArray]: ...
     def coefficient_intervals(self, level: float, /) -> tuple[FloatArray, FloatArray]: ...

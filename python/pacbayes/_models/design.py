@@ -11,6 +11,7 @@ from pacbayes._arrays import Columns, FloatArray
 from pacbayes._sources import Batch, MappedSource, RowSource
 from pacbayes._statistics import Statistics
 from pacbayes._tables import Encoding
+from pacbayes._terms import Terms, terms_of
 
 MAX_DEGREE = 20
 # A column whose mean is this many standard deviations from zero has nearly dependent powers.
@@ -110,6 +111,10 @@ class Design(NamedTuple):
         sources += self.all_names[len(sources) :]
         return [sources[index] for index in self.used]
 
+    @property
+    def terms(self) -> Terms:
+        return terms_of(self.encoding, self.all_names, self.references)
+
     def degrees(self) -> list[list[int]]:
         """The columns in use of the polynomial models of degree 0, 1, 2 and so on."""
         assert self.polynomial is not None
@@ -125,9 +130,9 @@ class Design(NamedTuple):
 
     def narrow(self, statistics: Statistics) -> Statistics:
         """From the statistics of all the columns to those of the columns in use."""
-        if not self.references and statistics.feature_names == tuple(self.all_names):
-            return statistics
-        return statistics._remap(self.used, self.names)
+        if self.references or statistics.feature_names != tuple(self.all_names):
+            statistics = statistics._remap(self.used, self.names)
+        return statistics._with_terms(self.terms)
 
     def to_state(self) -> State:
         return {

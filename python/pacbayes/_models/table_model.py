@@ -119,7 +119,7 @@ class TableModel:
             return self._fitted
         from pacbayes._regressor import BayesianRegressor
 
-        return BayesianRegressor._from_posterior(self._fitted)
+        return BayesianRegressor._from_posterior(self._fitted.with_terms(self._design.terms))
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_"):

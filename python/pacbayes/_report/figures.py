@@ -38,7 +38,7 @@ def evidence_terms(ax: Axes, risk_term: float, kl: float, is_evidence: bool) -> 
     bars = ax.barh(range(3), lengths, 0.6, [0, risk_term, 0], color=colors, edgecolor=colors)
     ax.bar_label(bars, [f"{length:,.6g}" for length in lengths], padding=4)
     ax.use_sticky_edges = False
-    ax.margins(x=0.16)
+    ax.margins(x=0.22)
     _name_rows(ax, labels, "nats")
     ax.set_yticklabels(labels)  # These are ours, and keep their line break.
 

@@ -1,5 +1,6 @@
 """The sections that describe a model: rows, certificate, coefficients, evidence, comparison."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -8,18 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pacbayes._arrays import FloatArray
 from pacbayes._display import format_cell
+from pacbayes._effects import MEANING
 from pacbayes._errors import NumericalError
 from pacbayes._models.design import Design
 from pacbayes._models.table_model import TableModel
 from pacbayes._report.section import Figure, Section, counted
-from pacbayes._report.values import Values
+from pacbayes._report.values import Values, centring_of
+from pacbayes._terms import NONE
 
 if TYPE_CHECKING:
     from pacbayes._certificate import Certificate
     from pacbayes._selection import Selection
 
 _MOST_PLOTTED = 25
+_MOST_EFFECTS_PLOTTED = 40
 _MOST_COMPARED = 300
 _LONGEST_MODEL_NAME = 44
 _TITLES = {
@@ -47,7 +52,7 @@ def main_sections(model: TableModel, values: Values) -> list[Section]:
         found = [coefficients(model, values)]
     elif "models" in values:
         selection = model._fitted.selection_
-        found = [comparison(selection, model._design, values), inclusion(selection, values)]
+        found = [comparison(selection, model._design, values), inclusion(model, values)]
     else:
         found = [coefficients(model, values), *evidence(values)]
     return [rows(values), *found]
@@ -111,27 +116,39 @@ def certificate(result: "Certificate") -> Section:
 
 
 def coefficients(model: TableModel, values: Values) -> Section:
-    header = ["column", "coefficient"]
-    table = [[name, value] for name, value in values["coefficients"].items()]
-    table.append(["(intercept)", values["intercept"]])
-    if "intervals" in values:
+    """A category's levels show their effects, if the model knows their shares of the rows."""
+    intervals = values.get("intervals", {})
+    lines = {
+        name: [each, *intervals.get(name, ())] for name, each in values["coefficients"].items()
+    }
+    lines |= values["effects"]
+    intercept = [values["intercept"], *values.get("intercept_interval", ())]
+    table = [[name, *lines[name]] for name in _term_names(model)]
+    table.append(["(intercept)", *(values["centred_intercept"] or intercept)])
+    header = ["column", "effect" if values["effects"] else "coefficient"]
+    if intervals:
         header += [f"{100 * values['level']:.10g}% from", "to"]
-        intervals = [*values["intervals"].values(), values["intercept_interval"]]
-        for row, (lower, upper) in zip(table, intervals, strict=True):
-            row += [-math.inf if lower is None else lower, math.inf if upper is None else upper]
+    for row in table:
+        ends = zip(row[2 : len(header)], (-math.inf, math.inf), strict=False)
+        row[2:] = [infinity if end is None else end for end, infinity in ends]
     figure = _effects(model, values, table[:-1])
     shown = table if any(table[-1][1:]) else table[:-1]
     heading = "Coefficients of the average" if "models" in values else "Coefficients"
     return Section(heading, header, shown, _coefficient_notes(model, values), figure)
 
 
+def _term_names(model: TableModel) -> list[str]:
+    centring = centring_of(model)
+    return centring.labels[:-1] if centring else model._design.names
+
+
 def _coefficient_notes(model: TableModel, values: Values) -> list[str]:
-    notes = _reference_notes(values)
+    notes = [MEANING] if values["effects"] else []
     features = model.encoding.features
-    if not notes and "intervals" in values and any(column.levels for column in features):
+    if not notes and any(column.levels for column in features):
         notes.append(
-            "The rows determine only the differences between a category's levels, so the "
-            "intervals of the levels and the intercept share one uncertain shift."
+            "Only the differences between a category's levels have a meaning here. For each "
+            "level's effect, fit the model to its table again: it lacks their shares of the rows."
         )
     if any(column.kind == "date" for column in features):
         notes.append("Dates count in days since 1970.")
@@ -145,27 +162,37 @@ def _coefficient_notes(model: TableModel, values: Values) -> list[str]:
     return notes
 
 
-def _reference_notes(values: Values) -> list[str]:
-    levels = ", ".join(values["reference_levels"])
-    return [f"Levels are measured from {levels}."] if levels else []
-
-
 def _effects(model: TableModel, values: Values, table: Sequence[Sequence[Any]]) -> Figure | None:
     if not table:
         return None
     numbers = np.array([row[1:] for row in table], dtype=np.float64)
+    steps = _steps(model)
     unit = "coefficient"
-    if model._statistics:
-        spreads = model._statistics._moments()[1][model._design.used, np.newaxis]
-        numbers = np.where(spreads > 0, numbers, 0.0) * spreads  # an interval may be infinite
-        unit = "change in the prediction for one standard deviation of the column"
-    largest = np.argsort(-np.abs(numbers[:, 0]), kind="stable")[:_MOST_PLOTTED]
-    caption = "The coefficients" if len(largest) == len(table) else f"The {len(largest)} largest"
-    caption += ", on a common scale" if model._statistics else ", each in its column's own units"
+    if steps is not None:
+        steps = steps[:, np.newaxis]
+        numbers = np.where(steps > 0, numbers, 0.0) * steps  # an interval may be infinite
+        outcome = "score" if model._certificate else "log odds"
+        step = "a level, or for " * bool(values["effects"]) + "one standard deviation of a column"
+        unit = f"change in the {outcome if values['classes'] else 'prediction'} for {step}"
+    largest = np.argsort(-np.abs(numbers[:, 0]), kind="stable")[:_MOST_EFFECTS_PLOTTED]
+    noun = "effects" if values["effects"] else "coefficients"
+    caption = f"The {noun}" if len(largest) == len(table) else f"The {len(largest)} largest {noun}"
+    caption += ", each in its column's own units" if steps is None else ", on a common scale"
     caption += ", with their credible intervals." if "intervals" in values else "."
+    if values["effects"]:
+        largest.sort()  # so that a category's levels stay together
+        caption += " A level is measured from its category's mean."
     names = [table[index][0] for index in largest]
     draw = _drawing("_report.figures", "effects", names=names, values=numbers[largest], unit=unit)
     return Figure(caption, draw, len(largest))
+
+
+def _steps(model: TableModel) -> FloatArray | None:
+    """A typical change in each row of the table of coefficients. A level is taken whole."""
+    if centring := centring_of(model):
+        deviations = centring.deviations
+        return np.array([1 if t.is_level else deviations[t.feature] for t in centring.terms])
+    return model._statistics._moments()[1][model._design.used] if model._statistics else None
 
 
 def evidence(values: Values, heading: str = "Evidence") -> list[Section]:
@@ -263,27 +290,39 @@ def _model_names(models: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def inclusion(selection: "Selection", values: Values) -> Section:
-    keys = {"inclusion": "inclusion_probabilities", "its error": "inclusion_errors"}
-    keys |= {"mean coefficient": "coefficients", "std": "coefficient_stds"}
-    if selection.exact:
-        del keys["its error"]
+def inclusion(model: TableModel, values: Values) -> Section:
+    selection, centring = model._fitted.selection_, centring_of(model)
     best = values["models"][0]
-    table = [
-        [name, *(values[key][name] for key in keys.values()), best["coefficients"].get(name)]
-        for name in values["coefficients"]
-    ]
-    if values["intercept"] or best["intercept"]:
-        means = (values["intercept"] if key == "coefficients" else None for key in keys.values())
-        table.append(["(intercept)", *means, best["intercept"]])
+    chances = {"inclusion": dict(values["inclusion_probabilities"])}
+    if not selection.exact:
+        chances["its error"] = dict(values["inclusion_errors"])
+    means = values["coefficients"] | {name: line[0] for name, line in values["effects"].items()}
+    stds = values["coefficient_stds"] | values["effect_stds"]
+    in_best, intercepts = dict(best["coefficients"]), [values["intercept"], best["intercept"]]
+    if centring:
+        coef = [in_best.get(name, 0.0) for name in model._design.names]
+        centred = centring.estimates(coef, best["intercept"]).tolist()
+        in_best |= {name: effect for name, effect in centring.of_levels(centred).items() if effect}
+        intercepts = [values["centred_intercept"][0], centred[-1]]
+        # A reference level comes and goes with the next level of its category.
+        for term, following in itertools.pairwise(centring.terms):
+            if term.feature == NONE and term.category == following.category:
+                for column in chances.values():
+                    column[term.name] = column[following.name]
+    columns = {**chances, f"mean {'effect' if centring else 'coefficient'}": means}
+    columns |= {"std": stds, "in the best": in_best}
+    names = _term_names(model)
+    table = [[name, *(column.get(name) for column in columns.values())] for name in names]
+    if any(intercepts):
+        table.append(["(intercept)", *[None] * len(chances), intercepts[0], None, intercepts[1]])
     notes = [
         "Inclusion is the probability that the column is in the model. Means are over all models, "
         "and predictions use them.",
-        *_reference_notes(values),
+        *([MEANING] if centring else []),
     ]
     draw = _drawing("plot", "inclusion_probabilities", selection)
     figure = Figure("How surely each column belongs.", draw, min(len(table), _MOST_PLOTTED))
-    return Section("Columns", ["column", *keys, "in the best"], table, notes, figure)
+    return Section("Columns", ["column", *columns], table, notes, figure)
 
 
 def _subsets(model: TableModel) -> list[Section]:

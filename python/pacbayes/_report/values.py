@@ -1,10 +1,10 @@
 """A table model as plain values: what `--json` prints, and what the sections are made from."""
 
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from pacbayes._effects import Centring, effect_values, normal_intervals
 from pacbayes._models.table_model import TableModel
 from pacbayes._posterior import Posterior
 
@@ -28,23 +28,33 @@ def model_values(model: TableModel, level: float) -> Values:
     return about | {key: item for key, item in _fit(model, level).items() if key not in about}
 
 
+def centring_of(model: TableModel) -> Centring | None:
+    """None without categories, and for a saved model that has no record of its levels' shares."""
+    if model._statistics:
+        return Centring.of_statistics(model._design.narrow(model._statistics))
+    return Centring.of_estimator(model._fitted)
+
+
 def _fit(model: TableModel, level: float) -> Values:
     fitted = model._fitted
     if isinstance(fitted, Posterior):
-        return fitted.summary(level).to_dict()
+        return fitted.with_terms(model._design.terms).summary(level).to_dict()
+    centring = centring_of(model)
     if hasattr(fitted, "selection_"):
-        return {**fitted.selection_.to_dict(), **_degrees(model)}
+        selection = fitted.selection_
+        return {**selection.to_dict(), **selection._effect_values(centring), **_degrees(model)}
     names = model._design.names
     values = {
         "coefficients": dict(zip(names, np.ravel(fitted.coef_).tolist(), strict=True)),
         "intercept": float(np.ravel(fitted.intercept_)[0]),
+        **effect_values(centring.effects(fitted, level) if centring else None),
         "log_evidence": None,
     }
     if not hasattr(fitted, "approximate_log_evidence_"):
         return values
     means = np.append(fitted.coef_, fitted.intercept_)
-    reach = -NormalDist().inv_cdf((1 - level) / 2) * np.sqrt(np.diag(fitted.covariance_))
-    intervals = np.column_stack([means - reach, means + reach]).tolist()
+    deviations = np.sqrt(np.diag(fitted.covariance_))
+    intervals = normal_intervals(means, deviations, level)[:, 1:].tolist()
     return values | {
         "prior": fitted.prior,
         "prior_variance": fitted.prior_variance_,

@@ -17,6 +17,7 @@ from pacbayes._statistics import Statistics
 from pacbayes._tables.errors import TableError, listed, quoted
 from pacbayes._tables.names import Header
 from pacbayes._tables.options import DATE_ORDERS, MAX_FEATURES, FormatOptions, Habits
+from pacbayes._terms import terms_of
 
 if TYPE_CHECKING:
     from pacbayes._tables.applying import Application
@@ -312,4 +313,4 @@ def join_statistics(parts: Iterable[tuple[Encoding, Statistics]]) -> tuple[Encod
             widened = statistics._remap([*joined._index_in(encoding), *extra], names)
         total = widened if total is None else total + widened
     assert total is not None
-    return joined, total
+    return joined, total._with_terms(terms_of(joined, total.feature_names or ()))

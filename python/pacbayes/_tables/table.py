@@ -37,6 +37,7 @@ from pacbayes._tables.pieces import Piece, TableFile
 from pacbayes._tables.profiling import Samples
 from pacbayes._tables.restriction import RowPicker, restrict
 from pacbayes._tables.running import in_order, parsed_pieces
+from pacbayes._terms import terms_of
 
 Result = TypeVar("Result")
 # Parsed rows up to this size stay in memory for methods that make several passes.
@@ -234,13 +235,14 @@ class Table(RowSource):
         if self._cache is not None:
             for batch in self.batches():
                 empty.update(batch.X, batch.y, batch.weights)
-            return empty
+            return empty._with_terms(terms_of(self.encoding, self.feature_names))
         total: list[tuple[Encoding, Statistics]] = []
         for tally, part in self._first_pass(partial(self._survey.statistics, empty)):
             if part is not None:
                 total = [join_statistics([*total, (tally.encoding, part)])]
         encoding, statistics = total[0]
-        return statistics._remap(self.encoding._index_in(encoding), self.feature_names)
+        statistics = statistics._remap(self.encoding._index_in(encoding), self.feature_names)
+        return statistics._with_terms(terms_of(self.encoding, self.feature_names))
 
     def batches(self) -> Iterator[Batch]:
         encoding = self.encoding

@@ -64,12 +64,13 @@ def inclusion_probabilities(
 ) -> Axes:
     """Draw the `limit` most probable columns, coloured by the sign of the averaged coefficient.
 
-    After a search, whiskers reach two standard errors each way.
+    A category's level has the sign of its centred effect. After a search, whiskers reach two
+    standard errors each way.
     """
     selection = _checked(selection, limit)
     columns = np.array(selection._likeliest_columns(limit), dtype=int)
     probabilities = selection.inclusion_probabilities[columns]
-    signs = np.sign(selection.coef[columns])
+    signs = np.sign(selection._shown_moments()[0][columns])
     places = np.arange(len(columns))
     ax = axes_or_new(ax)
     kinds = {1: ("positive", COLORS[0]), -1: ("negative", COLORS[1]), 0: ("zero", COLORS[-1])}
@@ -83,5 +84,7 @@ def inclusion_probabilities(
     _name_bars(ax, [labels[column][:_LABEL_WIDTH] for column in columns])
     ax.set(xlim=(0, 1), xlabel="probability that the column is in the model")
     if len(columns) > 0:
-        ax.legend(title="coefficient", fontsize="small", loc="lower right")
+        title = "effect" if selection._centring else "coefficient"
+        # Beside the axes, since every bar may reach 1.
+        ax.legend(title=title, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return ax
