@@ -166,9 +166,11 @@ def test_a_prediction_lies_in_its_own_interval(line):
 
 
 def test_an_interval_widens_no_more_than_it_must():
-    run("certify", "houses.csv", "-t", "price", "--target-range", 0, 900, "-o", "b.model")
-    plain, found = (run("predict", name, "houses.csv") for name in ("a.model", "b.model"))
+    line = "certify houses.csv -t price --target-range 0 900 --seed 1 -o b.model"
+    run(*line.split())
+    plain, found = (run("predict", f"{name}.model", "houses.csv", "--level", 0.01) for name in "ab")
     predictions = found.column("prediction")
+    assert 0 < np.mean(predictions > plain.column("upper")) < 1
     assert_allclose(found.column("lower"), np.minimum(plain.column("lower"), predictions))
     assert_allclose(found.column("upper"), np.maximum(plain.column("upper"), predictions))
 
