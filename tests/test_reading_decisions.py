@@ -48,11 +48,12 @@ def features(model, data, **options):
         ("x;z;y\n1,5;1.5;2\n2;3;5\n4;2;7\n3;1;1\n", [], "x;z\n1.500;2.5\n", [1500, 2.5]),
         ("x^y\n1^2\n2^5\n4^7\n", ["--separator", "^"], "id^x\na^3\n", [3]),
         ("1,2,y\n1,2,3\n2,1,5\n4,4,7\n", [], "2,1\n5,6\n", [6, 5]),
+        ("x,y\n01.13.1970,2\n01.19.1970,5\n02.01.1970,6\n", [], "x\n01.02.1970\n", [1]),
         (
-            "x,y\n1970-01-05,2\n1970-01-09,5\n1970-02-01,6\n",
-            ["--date-order", "mdy"],
-            "x\n01/02/1970\n",
-            [1],
+            "x,y\n20/01/05,2\n20/01/09,5\n20/02/01,6\n",
+            ["--date-order", "ymd"],
+            "x\n13/01/01\n",
+            [15706],
         ),
         (
             "x,y\nОмск,1\nУфа,2\nУфа,3\n".encode("cp1251"),
@@ -105,15 +106,22 @@ def test_numbers_that_were_never_text_keep_their_points(tmp_path):
         (COMMAS, "x,id\n50.000,a\n", [50_000], "taken to be ','"),
         (POINTS, "x\n" + "1\n" * 2500 + "1,5\n", [1] * 2500 + [1.5], "decimal commas, where"),
         ("x,y\n01/13/1970,1\n01/15/1970,2\n01/19/1970,2\n", "x\n13/01/1970\n", [12], "as dmy"),
+        ("x,y\n01/13/1970,1\n01/15/1970,2\n01/19/1970,2\n", "x\n02.01.1970\n", [1], "as dmy"),
         ("x,y\n12:30,1\n15:10,2\n19:00,2\n", "x\n1:30:00\n", [1.5], "may hold durations"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_contrary_evidence_is_reported(tmp_path, fitted, content, expected, words):
     model, rows = fit(tmp_path, fitted), new(tmp_path, content)
     with pytest.warns(TableWarning, match=words):
         assert features(model, rows) == expected
     assert words in run("predict", model, rows).err
+
+
+def test_a_changed_order_in_one_column_leaves_that_of_another_open(tmp_path):
+    encoding = read(tmp_path, "a,b,y\n01/13/1970,01/14/1970,1\n").encoding
+    with pytest.raises(TableError, match=r"column 'b'.*`date_order`"):
+        encoding.transform(new(tmp_path, "a,b\n13/01/1970,02/01/1970\n"))
 
 
 def test_a_mark_that_shows_late_is_saved(tmp_path, monkeypatch):

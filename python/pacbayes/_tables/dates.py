@@ -137,6 +137,11 @@ def evident_order(cells: pl.Series) -> str:
     return ""
 
 
+def fit_order(cells: pl.Series, order: str) -> bool:
+    """Tell whether all cells are dates in an order."""
+    return not np.isnan(_days(_parts(cells), order)).any()
+
+
 def are_serials(cells: pl.Series) -> bool:
     """Tell whether all cells could be a spreadsheet's day numbers."""
     values = cells.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()

@@ -29,6 +29,7 @@ TIME_OF_DAY, TWO_PARTS, THREE_PARTS = "time of day", "h:mm", "h:mm:ss"
 ZEROS_DROPPED, ZEROS_KEPT = "dropped", "kept"
 _DECISIONS = {
     "date_order": (*DATE_ORDERS, MIXED),
+    "date_mark": (".", "/"),
     "decimal": (".", ",", MIXED),
     "clock": (TIME_OF_DAY, TWO_PARTS, THREE_PARTS),
     "final_zeros": (ZEROS_DROPPED, ZEROS_KEPT),
@@ -45,6 +46,7 @@ class Column:
     unit: str = ""
     # How the rows were spelled, which settles new files that leave it open. "" is unknown.
     date_order: str = dataclasses.field(default="", compare=False)
+    date_mark: str = dataclasses.field(default="", compare=False)  # "/" is any but a dot
     decimal: str = dataclasses.field(default="", compare=False)
     clock: str = dataclasses.field(default="", compare=False)
     final_zeros: str = dataclasses.field(default="", compare=False)  # of labels such as 250.0
@@ -78,6 +80,7 @@ class Column:
             self,
             levels=tuple(sorted({*self.levels, *other.levels})),
             date_order=_agreed(self.date_order, other.date_order),
+            date_mark=self.date_mark or other.date_mark,
             decimal=_agreed(self.decimal, other.decimal),
             clock=self.clock or other.clock,
             final_zeros=self.final_zeros or other.final_zeros,

@@ -56,6 +56,18 @@ class _File:
         self._common = evident.pop() if len(evident) == 1 else ""
         # Columns that have always differed from this one in their mark say nothing against it.
         self._has_changed = any(self._marks[i] not in ("", column.decimal) for column, i in pairs)
+        dated = [(c, i) for c, i in used if c.kind == DATE]
+        self._orders = {
+            i: _date_order(c, samples.of(i), options)
+            for c, i in dated
+            if kind_of_type(self._cells(i).dtype) != DATE
+        }
+        # Once one column has changed its order, the saved order of another is no guide.
+        self._has_new_order = any(
+            c.date_mark and c.date_order in DATE_ORDERS
+            for c, i in dated
+            if self._orders.get(i, ("",))[0] in set(DATE_ORDERS) - {c.date_order}
+        )
 
     def _cells(self, position: int) -> pl.Series:
         cells = next(self._samples.of(position))
@@ -131,16 +143,14 @@ class _File:
     def _date(self, field: Field) -> Field:
         column = field.column
         saved = "" if column.date_order == MIXED else column.date_order
-        order = _date_order(self._samples.of(field.position), self._options)
-        if not order and saved:
+        order, mark = self._orders[field.position]
+        if not order and saved and not self._has_new_order:
             order = saved
             self.notes.append(self._as_before(column, "`date_order`", saved))
         elif order in DATE_ORDERS and saved not in ("", order) and not self._options.date_order:
             self._caution(column, f"was read as {order}, where the earlier rows were {saved}")
         if order in DATE_ORDERS:
-            column = replace(column, date_order=order)
-        elif self._options.date_order:
-            column = replace(column, date_order=self._options.date_order)
+            column = replace(column, date_order=order, date_mark=mark or column.date_mark)
         return replace(field, column=column, spelling=order)
 
     def _as_before(self, column: Column, what: str, value: str) -> str:
@@ -166,21 +176,31 @@ def _is_open(cells: pl.Series, doubts_points: bool) -> bool:
     return False
 
 
-def _date_order(samples: Iterable[pl.Series], options: Format) -> str:
-    """Return the order of day and month; "" if the samples leave it open."""
+def _date_order(column: Column, samples: Iterable[pl.Series], options: Format) -> tuple[str, str]:
+    """Return the order of day and month, or "" if the samples leave it open, and the mark."""
+    mark = ""
     for cells in samples:
         try:
-            present = present_cells(cells, options)
+            present = present_cells(cells, options).unique()
         except CellError:
             break  # a type such as a list, which the pass reports with its column
         if present.is_empty():
             continue
         if dates.are_serials(present):
-            return dates.SERIAL
-        if options.date_order:
-            return options.date_order
-        if not present.str.contains(r"^([A-Za-z]+,? )?[0-9]{1,2}[-/.][0-9]{1,2}[-/.]").any():
-            return dates.OWN_FORM
-        if order := dates.evident_order(present.unique()):
-            return order
-    return ""
+            return dates.SERIAL, ""
+        marks = present.str.extract(r"^(?:[A-Za-z]+,? )?[0-9]{1,2}([-/.])[0-9]{1,2}[-/.]")
+        mark = "" if not marks.count() else "." if (marks == ".").all() else "/"
+        if options.date_order or not mark:
+            return options.date_order or dates.OWN_FORM, mark
+        # Custom puts the day first with dots and the year last with slashes, but proves neither.
+        is_as_before = mark == column.date_mark and column.date_order in DATE_ORDERS
+        order = dates.evident_order(present)
+        if (
+            is_as_before
+            and order != column.date_order
+            and dates.fit_order(present, column.date_order)
+        ):
+            continue
+        if order:
+            return order, mark
+    return "", mark
