@@ -7,12 +7,13 @@ jobs:
   tests:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - run: .ci/run
 
   portability:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
-      - run: sudo apt-get update && sudo apt-get install -y g++-aarch64-linux-gnu qemu-user
+      - uses: actions/checkout@v7
+      # The script installs ziglang from PyPI, in a virtual environment, to compile for macOS.
+      - run: sudo apt-get update && sudo apt-get install -y g++-aarch64-linux-gnu python3-venv qemu-user
       - run: .ci/portability
