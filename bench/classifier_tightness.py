@@ -1,4 +1,4 @@
-"""The classifiers' certificates beside published ones and a plain hold-out.
+"""The classifiers' certificates beside published ones and the best hold-out.
 
     python bench/classifier_tightness.py {linear,other,kernel} [SPLITS]
 
@@ -9,9 +9,11 @@ splits: the bound from the 80%, and the error rate on the 20%.
 
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn import datasets
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
@@ -19,6 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pacbayes as pb
+from best_holdout import SHARES, best_holdout, luckiest_bound
+from pacbayes._classifier_methods import LEARNING_SHARES
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "classification"
 # Biggs and Guedj (2023), Table 2: the best Gibbs bound of each set.
@@ -71,13 +75,6 @@ def other_sets():
     }
 
 
-def plain_holdout(X, y, seed):
-    cut = round(0.8 * len(y))
-    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    error = 1 - model.fit(X[:cut], y[:cut]).score(X[cut:], y[cut:])
-    return model, pb.bounds.holdout(error, len(y) - cut, method="binomial")
-
-
 def certified(**options):
     def fit(X, y, seed):
         model = pb.CertifiedClassifier(random_state=seed, **options).fit(X, y)
@@ -106,7 +103,6 @@ def kernels(X, y, seed):
 
 
 LINEAR_METHODS = {
-    "80/20 hold-out": plain_holdout,
     "fixed (default)": certified(),
     "fixed, learnt prior": certified(method="pac_bayes"),
     "fixed, data-free prior": certified(prior="data_free"),
@@ -125,26 +121,47 @@ def measure(method, X, y, splits):
         given, test = np.split(order, [round(0.8 * len(y))])
         model, bound = method(X[given], y[given], seed)
         results.append((bound, 1 - model.score(X[test], y[test])))
-    return np.mean(results, axis=0)
+    return np.array(results)
+
+
+def holdouts(X, y, splits):
+    """The default's own learner and binomial bound, at each of the rival's shares."""
+    results = []
+    for share in SHARES:
+        with patch.dict(LEARNING_SHARES, holdout=share):
+            results.append(measure(certified(method="holdout"), X, y, splits))
+    return results
+
+
+def print_row(name, cells, rival=None):
+    row = [f"{bound:.4f} ({error:.4f})" for bound, error in cells]
+    if rival is not None:
+        # Some sets have no test error at all, so the errors are summed before they are divided.
+        row += [f"{stats.gmean(cells[:, 0] / rival[:, 0]):.3f}"]
+        row += [f"{cells[:, 1].sum() / rival[:, 1].sum():.3f}"]
+    print(f"| {name} |", " | ".join(row), "|", flush=True)
 
 
 def main(study, splits):
     published = {"linear": LINEAR, "kernel": KERNEL, "other": {}}[study]
     sets = {name: read(name) for name in published} or other_sets()
-    methods = {"Gibbs, three kernels": kernels} if study == "kernel" else LINEAR_METHODS
-    print("| |", " | ".join(sets), "| bound / first row | error - first row |")
-    print("|---" * (len(sets) + 3) + "|")
-    first = None
+    data = [(to_unit_box(X), y) for X, y in sets.values()]
+    print("| |", " | ".join(sets), "|")
+    methods, rival = {"Gibbs, three kernels": kernels}, None
+    if study != "kernel":
+        results = [holdouts(X, y, splits) for X, y in data]
+        shares, cells = zip(*map(best_holdout, results), strict=True)
+        methods, rival = LINEAR_METHODS, np.array(cells)
+        print_row("best hold-out", rival, rival)
+        print("| its share |", " | ".join(f"{share:.0%}" for share in shares), "|")
+        luck = stats.gmean([luckiest_bound(result) for result in results] / rival[:, 0])
+        print(f"| each split's best share, over that | {luck:.3f} |")
     for name, method in methods.items():
-        cells = np.array([measure(method, to_unit_box(X), y, splits) for X, y in sets.values()])
-        first = cells if first is None else first
-        ratio = np.exp(np.mean(np.log(cells[:, 0] / first[:, 0])))
-        excess = np.mean(cells[:, 1] - first[:, 1])
-        row = " | ".join(f"{bound:.4f} ({error:.4f})" for bound, error in cells)
-        print(f"| {name} | {row} | {ratio:.3f} | {excess:+.4f} |", flush=True)
+        cells = np.array([measure(method, X, y, splits).mean(axis=0) for X, y in data])
+        print_row(name, cells, rival)
     if published:
-        print("| published |", " | ".join(map(str, published.values())), "| | |")
+        print("| published |", " | ".join(map(str, published.values())), "|")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 20)
+    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 10)
