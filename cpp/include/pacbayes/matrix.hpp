@@ -7,7 +7,9 @@
 
 namespace pacbayes {
 
-using Index = std::int64_t;
+// The type of std::ssize. On macOS std::int64_t is another type of the same width.
+using Index = std::ptrdiff_t;
+static_assert(sizeof(Index) == 8, "pacbayes needs a 64-bit platform");
 
 // An owned, dense, row-major matrix that starts as zeros.
 class Matrix {
