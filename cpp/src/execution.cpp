@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
+#include <fstream>
 #include <limits>
 #include <mutex>
 #include <system_error>
@@ -56,9 +58,11 @@ thread_local void (*check_interrupt)() = nullptr;
 thread_local Clock::time_point next_check;
 
 // Read once, on loading, as BLAS does: Dask sets it for its workers in the caller's process too.
-const long thread_limit = [] {
+const double thread_limit = [] {
   const char* text = std::getenv("OMP_NUM_THREADS");
-  return text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  const long asked = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  const double quota = std::ceil(cpu_quota());
+  return asked > 0 ? std::min(static_cast<double>(asked), quota) : quota;
 }();
 
 int default_threads() {
@@ -71,6 +75,28 @@ int default_threads() {
 }
 
 }  // namespace
+
+double cpu_quota(const std::string& root) {
+  double least = std::numeric_limits<double>::infinity();
+  std::ifstream groups(root + "/proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    const bool v2 = controllers.empty();
+    if (!v2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    const std::string mount = root + (v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    // A container may see its own group at the top of the mount, whatever the path says.
+    for (path += '/'; path.starts_with('/');) {
+      path.erase(path.rfind('/'));
+      const std::string folder = mount + path;
+      double quota = 0, period = 0;  // No limit is "max" in v2, and -1 in v1.
+      std::ifstream(folder + (v2 ? "/cpu.max" : "/cpu.cfs_quota_us")) >> quota >> period;
+      if (!v2) std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+      if (quota > 0 && period > 0) least = std::min(least, quota / period);
+    }
+  }
+  return least;
+}
 
 int Execution::workers(Index tasks) const {
   if (tasks <= 1) return 1;

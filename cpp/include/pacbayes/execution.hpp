@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -11,12 +12,17 @@
 namespace pacbayes {
 
 struct Execution {
-  // 0 means the processors that this process may use, or OMP_NUM_THREADS if that is fewer.
+  // 0 means the processors that this process may use, or its cpu_quota() or OMP_NUM_THREADS if
+  // that is fewer.
   int threads = 0;
 
   // How many workers a loop of `tasks` tasks gets: from 1 to max(tasks, 1).
   int workers(Index tasks) const;
 };
+
+// The processors' worth of time that Linux's control groups, v1 or v2, allow this process: the
+// least over its groups and their ancestors, or infinity. `root` stands before /proc and /sys.
+double cpu_quota(const std::string& root = "");
 
 // Long loops call this often, on any thread; it costs tens of nanoseconds. It throws if the work
 // was interrupted, or if another worker of the same loop has failed.
