@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "null_space.hpp"
+
 namespace pacbayes::selection {
 namespace {
 
@@ -21,11 +23,32 @@ class Walk {
   Walk(const Problem& problem, const Chain& chain)
       : chain_(&chain),
         scorer_(problem.scorer(chain.setting)),
-        basis_(problem.regression, chain.columns) {}
+        basis_(problem.regression, chain.columns),
+        null_space_(problem.regression, chain.columns) {}
 
   const Scorer& scorer() const { return scorer_; }
   const ColumnBasis& basis() const { return basis_; }
-  Index first_weight() const { return basis_.candidates() + 1; }
+  Index nullity() const { return null_space_.size(); }
+
+  // The posterior mean, with an entry for each of the chain's columns.
+  ExtendedVector mean() const {
+    ExtendedVector mean(basis_.candidates());
+    for (const Index member : basis_.members()) {
+      mean.set(member, basis_.coefficient(member) * scorer_.shrinkage());
+    }
+    null_space_.project(mean, nullity());
+    return mean;
+  }
+
+  // Likewise the weights of basis vector i, as they were at an earlier nullity.
+  ExtendedVector direction(Index i, Index nullity) const {
+    ExtendedVector weights(basis_.candidates());
+    for (const Index member : basis_.members()) {
+      weights.set(member, basis_.vector(i)[basis_.weight_entry(member)]);
+    }
+    null_space_.project(weights, nullity);
+    return weights;
+  }
 
   void advance(Index size) {
     for (; size_ < size; ++size_) {
@@ -41,6 +64,7 @@ class Walk {
         dependent_.push_back(column);
         // With a ridge the column does have a posterior, but rounding hides it.
         if (scorer_.ridge(column) > 0) pivot_error_ = 1;
+        if (scorer_.ridge(column) == 0) null_space_.add(basis_, size_);
       }
     }
   }
@@ -51,6 +75,13 @@ class Walk {
     scorer_.describe(basis_, chain_->columns, size_, fit.model);
     fit.score = scorer_.finite_offset() + scorer_.score(basis_, chain_->columns);
     const Regression& regression = scorer_.regression();
+    if (nullity() > 0) {
+      const ExtendedVector shortest = mean();
+      for (Index a = 0; a < size_; ++a) {
+        fit.model.coefficients[a] =
+            shortest.hi[a] * regression.coefficient_unit(chain_->columns[a]);
+      }
+    }
     const double misfit_error = regression.equations.error(regression.response) +
                                 error_of([&](Index member) { return basis_.coefficient(member); });
     const double score_error = misfit_error * scorer_.sensitivity(basis_.misfit().hi);
@@ -75,6 +106,7 @@ class Walk {
   const Chain* chain_;
   Scorer scorer_;
   ColumnBasis basis_;
+  NullSpace null_space_;
   Index size_ = 0;
   double pivot_error_ = 0;
   ColumnSet dependent_;
@@ -91,31 +123,35 @@ void mix_walk(const Problem& problem, const Chain& chain, std::span<const double
   Walk walk(problem, chain);
   const ColumnBasis& basis = walk.basis();
   const double shrinkage = walk.scorer().shrinkage();
-  Mixture counts(basis.candidates());
-  Mixture moments(basis.candidates());  // in the order of the basis's members
-  ExtendedVector mean(basis.candidates());
-  // A basis vector adds its square to the covariance of every model that has it.
-  std::vector<double> variances(basis.candidates());
+  Mixture mixture(basis.candidates());
+  // A basis vector adds its square to the covariance of every model that has it. The squares wait
+  // for as long as the models have one null space.
+  std::vector<double> variances;
+  Index nullity = 0, size = 0;
+  const auto add_covariances = [&] {
+    for (Index a = 0; a < std::ssize(variances); ++a) {
+      checkpoint();
+      mixture.add_square(variances[a], walk.direction(a, nullity), 0,
+                         nullity > 0 ? size : basis.members()[a] + 1);
+    }
+    variances.clear();
+  };
   for (Index model = 0; model < std::ssize(weights); ++model) {
     if (weights[model] < negligible_weight) continue;
     walk.advance(chain.sizes[model]);
+    if (walk.nullity() > nullity) add_covariances();
+    nullity = walk.nullity();
+    size = chain.sizes[model];
     const double noise = walk.scorer().noise(basis.misfit().hi);
-    count_model(counts, chain.sizes[model], weights[model], noise);
-    for (Index a = 0; a < basis.size(); ++a) {
-      mean.set(a, basis.coefficient(basis.members()[a]) * shrinkage);
-      variances[a] += weights[model] * noise * shrinkage;
-    }
-    moments.first.add_multiple(0, weights[model], mean, 0, basis.size());
-    moments.add_square(weights[model], mean, 0, basis.size());
+    count_model(mixture, size, weights[model], noise);
+    variances.resize(basis.size());
+    for (double& variance : variances) variance += weights[model] * noise * shrinkage;
+    const ExtendedVector mean = walk.mean();
+    mixture.first.add_multiple(0, weights[model], mean, 0, size);
+    mixture.add_square(weights[model], mean, 0, size);
   }
-  ColumnSet columns;
-  for (Index a = 0; a < basis.size(); ++a) {
-    checkpoint();
-    moments.add_square(variances[a], basis.vector(a), walk.first_weight(), a + 1);
-    columns.push_back(chain.columns[basis.members()[a]]);
-  }
-  total.add(counts, chain.columns);
-  total.add(moments, columns);
+  add_covariances();
+  total.add(mixture, chain.columns);
 }
 
 // The posterior of one model with variances to fit. The empty model gets a column of zeros.

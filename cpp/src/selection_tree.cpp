@@ -34,9 +34,13 @@ struct Level {
 // The levels from the bottom.
 std::vector<Level> levels_of(const SubsetSpace& space, const Branch& branch) {
   std::vector<Level> levels;
-  for (Index group = 0; group < space.size(); ++group) {
+  // Fixed groups go on top, which leaves the bottom to the kernel.
+  const auto is_fixed = [&](Index group) { return (branch.fixed >> group & 1) != 0; };
+  std::vector<Index> order = first_columns(space.size());
+  std::ranges::stable_partition(order, is_fixed);
+  for (const Index group : order) {
     Level level{0, std::uint64_t{1} << group, false, space.log_in[group], space.log_out[group]};
-    if (group < branch.fixed)
+    if (is_fixed(group))
       ((branch.choice >> group & 1) != 0 ? level.log_out : level.log_in) = impossible;
     for (const Index column : space.groups[group]) {
       level.column = column;

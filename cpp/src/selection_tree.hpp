@@ -1,18 +1,19 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 #include "selection_mixture.hpp"
 #include "selection_space.hpp"
 
 namespace pacbayes::selection {
 
-// Some of a space's subsets under one setting: the first `fixed` groups are in or out as the bits
-// of `choice` say, and the rest are free.
+// Some of a space's subsets under one setting: the groups whose bits are set in `fixed` are in or
+// out as the bits of `choice` say, and the rest are free.
 struct Branch {
   Index setting = 0;
-  Index fixed = 0;
-  Index choice = 0;
+  std::uint64_t fixed = 0;
+  std::uint64_t choice = 0;
   bool extended = false;  // whether to work in double-double
 };
 
