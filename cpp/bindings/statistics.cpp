@@ -61,6 +61,7 @@ PACBAYES_TOPIC(statistics, module) {
       .def("values", [](const Statistics& statistics) { return to_array(statistics.values()); })
       .def_property_readonly("features", &Statistics::features)
       .def_property_readonly("targets", &Statistics::targets)
+      .def_property_readonly("rows", &Statistics::rows)
       .def_property_readonly("weight",
                              [](const Statistics& statistics) { return statistics.weight().hi; })
       .def("__reduce__", [](const Statistics& statistics) {

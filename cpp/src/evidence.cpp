@@ -8,6 +8,8 @@
 #include <limits>
 #include <numbers>
 
+#include "pacbayes/errors.hpp"
+
 namespace pacbayes {
 namespace {
 
@@ -28,7 +30,15 @@ Shrinkage shrinkage(std::span<const double> singular_values, std::span<const dou
                     double least_residual, double ratio) {
   Shrinkage sums{.residual = least_residual};
   for (std::size_t i = 0; i < singular_values.size(); ++i) {
-    const double root = ratio * singular_values[i], x = std::min(root * root, 1e300);
+    const double root = ratio * singular_values[i], x = root * root;
+    if (root > 1e100) {  // x may overflow, and its share is 1.
+      const double length = projections[i] / root;
+      sums.kept += 1;
+      sums.dropped += 1 / x;
+      sums.residual += (length / root) * (length / root);
+      sums.penalty += length * length;
+      continue;
+    }
     const double dropped = 1 / (1 + x), kept = x * dropped;
     const double missed = projections[i] * dropped;
     sums.kept += kept;
@@ -52,6 +62,11 @@ double narrowing_cost(double ratio, double singular_value) {
   double series = 0;
   for (int power = 10; power >= 2; --power) series = series * kept + 1.0 / power;
   return series * kept * kept;
+}
+
+[[noreturn]] void refuse_range() {
+  throw NumericalError(
+      "the evidence or its best variances do not fit in a double: rescale X, y or the weights");
 }
 
 }  // namespace
@@ -85,13 +100,14 @@ double Evidence::solution_length() const {
 
 bool Evidence::diverges() const { return residual_ == 0 && n_effective_ > rank(); }
 
+double Evidence::log_evidence(double ratio, double noise) const {
+  return -(n_effective_ * log_two_pi_times(noise) + log_determinant(ratio) +
+           misfit(ratio) / noise) /
+         2;
+}
+
 double Evidence::log_evidence(Variances variances) const {
-  if (variances.noise > 0) {
-    const double ratio = variances.ratio();
-    return -(n_effective_ * log_two_pi_times(variances.noise) + log_determinant(ratio) +
-             misfit(ratio) / variances.noise) /
-           2;
-  }
+  if (variances.noise > 0) return log_evidence(variances.ratio(), variances.noise);
   if (diverges() || variances.prior == 0) return infinity;
   if (n_effective_ < rank()) return -infinity;
   const double length = solution_length() / std::sqrt(variances.prior);
@@ -164,18 +180,21 @@ Variances Evidence::maximise(std::optional<double> prior, std::optional<double> 
   if (prior == infinity) return {infinity, residual_ > 0 ? residual_ / (n_effective_ - rank()) : 0};
   const double length = solution_length();
   const Variances no_noise{prior.value_or(length * (length / rank())), 0};
+  const bool interpolates = !noise && residual_ == 0;
+  if (interpolates && !prior && !std::isnormal(no_noise.prior)) refuse_range();
   if (!noise && diverges()) return no_noise;
 
   // Boundaries come first, and only a gain beyond rounding displaces the best so far.
   Variances best = no_signal;
   double greatest = prior ? -infinity : log_evidence(best);
-  const auto consider = [&](Variances candidate) {
-    const double value = log_evidence(candidate);
+  bool fits = true;
+  const auto consider = [&](Variances candidate, double value, bool candidate_fits) {
     if (value - 1e-12 - 4e-15 * std::abs(value) <= greatest || std::isnan(value)) return;
     best = candidate;
     greatest = value;
+    fits = candidate_fits;
   };
-  if (!noise && residual_ == 0) consider(no_noise);
+  if (interpolates) consider(no_noise, log_evidence(no_noise), true);
 
   // A share takes about 2 in ln(ratio) to switch, so this step sees every hill.
   constexpr double step = 0.125;
@@ -189,10 +208,17 @@ Variances Evidence::maximise(std::optional<double> prior, std::optional<double> 
         const double middle = (left + right) / 2;
         (slope(middle, prior, noise) > 0 ? left : right) = middle;
       }
-      consider(along(std::exp((left + right) / 2), prior, noise));
+      // A hill is judged by its ratio, which fits in a double even if its prior variance does not.
+      const double ratio = std::exp((left + right) / 2);
+      const Variances top = along(ratio, prior, noise);
+      const double value = log_evidence(ratio, top.noise);
+      if (!std::isfinite(value)) refuse_range();
+      consider(top, value,
+               (prior || std::isnormal(top.prior)) && (noise || std::isnormal(top.noise)));
     }
     was_rising = rising;
   }
+  if (!fits) refuse_range();
   return best;
 }
 

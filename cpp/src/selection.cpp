@@ -300,8 +300,10 @@ Selection select(const Statistics& statistics, const SelectionOptions& options,
   require_feasible(options, statistics.features());
   const Regression regression(statistics, options.target, options.fit_intercept);
   if (!(regression.contrasts > 0)) {
-    throw InputError("comparing models with an intercept needs more than 1 sample; got " +
-                     to_text(statistics.weight().hi));
+    throw InputError(
+        "weights count rows, and comparing models with an intercept needs more than 1 sample; "
+        "got " +
+        to_text(statistics.weight().hi));
   }
   const selection::Problem problem{statistics, regression, options, selection::settings_of(options),
                                    execution};

@@ -67,6 +67,8 @@ std::optional<double> single_component_degrees(const Posterior& posterior, const
   const auto rank = static_cast<double>(fit.spectrum->rank());
   const bool noise_known = options.noise_variance.has_value();
   if (options.lambda || (prior && noise_known)) return infinity;
+  // With this much weight, rounding would decide the density of the ratio, which no longer matters.
+  if (posterior.contrasts() > 1e13) return infinity;
   if (prior == infinity) return posterior.contrasts() - rank;
   if (options.prior == Prior::g || prior == 0.0 || rank == 0) {
     return noise_known ? infinity : posterior.contrasts();

@@ -62,6 +62,17 @@ class locate:
         error.args = (problem, array, None if row is None else row + self._offset, columns)
 
 
+def warn_of_shares(weight: float, rows: int) -> None:
+    """Warn of weights that were scaled to sum to 1, or to 1 in each of two classes, or to less."""
+    if weight < min(2.01, 0.99 * rows):
+        warn(
+            f"The weights of {rows:,} rows sum to only {weight:.3g}. Weights are counts: a weight "
+            "of 3 is the row three times, so this fit has next to no data. Scale them to sum to "
+            "the number of rows.",
+            UserWarning,
+        )
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside this package."""
     package = os.path.dirname(__file__) + os.sep

@@ -116,5 +116,6 @@ def lasso_path(
         if not np.isfinite(values).all():
             raise ValueError(f"alphas must be finite; got {values[~np.isfinite(values)][0]}")
         path = core.lasso_path(sums, target, values, *shape)
+    statistics._warn_of_shares()
     warn_of_few_digits(path["digits"])
     return LassoPath(values, path["coef"], path["intercept"], path["mean_squared_error"], names)

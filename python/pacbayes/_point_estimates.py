@@ -119,6 +119,7 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
     def _solve(statistics: Statistics, parameters: Parameters) -> _Modes:
         with locate(statistics.feature_names):
             modes = core.posterior_modes(statistics._sums, *_core_arguments(parameters))
+        statistics._warn_of_shares()
         warn_of_few_digits(modes.pop("digits"))
         return _Modes(**modes)
 

@@ -102,6 +102,7 @@ class Posterior:
         return self._solved
 
     def _warn(self) -> None:
+        self.statistics._warn_of_shares()
         for k, fit in enumerate(self._fits):
             target = "y" if len(self._fits) == 1 else f"target {k}"
             if fit["boundary"] in _ZERO_NOISE:

@@ -104,6 +104,7 @@ def run(
     core_options = options.to_core(statistics.n_features, names, target)
     with locate(names):
         state = core.select(statistics._sums, thread_count(n_threads), **core_options)
+    statistics._warn_of_shares()
     notes = _review(state, names)
     state |= {
         "names": names,
@@ -143,7 +144,8 @@ def _review(state: dict[str, Any], names: Sequence[str] | None) -> list[str]:
         shown = ", ".join(repr(names[j]) if names else str(j) for j in dependent[:8])
         note(
             "In some models these columns are constant or follow from others, and there they "
-            f"count for nothing: {shown}{', ...' if dependent.size > 8 else ''}."
+            f"count for nothing: {shown}{', ...' if dependent.size > 8 else ''}. They share a "
+            "coefficient with the columns that they follow from."
         )
     if state.pop("crowded"):
         note(

@@ -8,7 +8,7 @@ import numpy as np
 from pacbayes import _archive
 from pacbayes._arrays import FloatArray, require_choice, require_same_names, thread_count
 from pacbayes._core.statistics import Sums
-from pacbayes._errors import locate
+from pacbayes._errors import locate, warn_of_shares
 from pacbayes._locks import lock_of
 from pacbayes._sources import ArraySource, Batch, as_source
 from pacbayes._terms import Terms, restore_terms
@@ -189,6 +189,9 @@ class Statistics:
         targets = range(self.n_features, self.n_features + self.n_targets)
         sums = self._sums.remap([int(column) for column in index], targets)
         return self._wrap(sums, names, self._flat_target, self._precision)
+
+    def _warn_of_shares(self) -> None:
+        warn_of_shares(self._sums.weight, self._sums.rows)
 
     def _moments(self) -> tuple[FloatArray, FloatArray]:
         """The means and standard deviations of the features, and then of the targets."""

@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from pacbayes._arrays import FloatArray, as_floats, require_choice, require_same_names, thread_count
 from pacbayes._core import sweep as core
 from pacbayes._display import html_table, text_table
-from pacbayes._errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
+from pacbayes._errors import (
+    FEWEST_DIGITS,
+    BoundaryWarning,
+    PrecisionWarning,
+    locate,
+    warn,
+    warn_of_shares,
+)
 from pacbayes._posterior import Options
 from pacbayes._sources import Batch, RowSource, as_source
 from pacbayes._statistics import PRECISIONS
@@ -176,6 +183,7 @@ def sweep(
     _warn(wanted, results)
     del results["digits"]
     n_effective = results.pop("n_effective")[:, 0]
+    warn_of_shares(n_effective.max() + bool(fit_intercept), int(wanted.max()))
     if end.y.ndim == 1:
         results = {name: array[:, 0] for name, array in results.items()}
     return Sweep(wanted, n_effective, **results)

@@ -34,7 +34,8 @@ class Evidence {
   // -log_evidence == lambda * empirical_risk + kl.
   EvidenceTerms terms(Variances variances, double temperature = 1) const;
 
-  // The global maximum over the variances that are not given, zeros included.
+  // The global maximum over the variances that are not given, zeros included. Throws
+  // NumericalError if it lies beyond the range of doubles.
   Variances maximise(std::optional<double> prior, std::optional<double> noise) const;
 
   // y' (I + ratio^2 X X')^-1 y and ln det(I + ratio^2 X X'), with X as the prior sees it.
@@ -53,6 +54,7 @@ class Evidence {
 
  private:
   double log_evidence(Variances variances) const;
+  double log_evidence(double ratio, double noise) const;
   double slope(double log_ratio, std::optional<double> prior, std::optional<double> noise) const;
   double solution_length() const;
   double rank() const { return static_cast<double>(singular_values_.size()); }
