@@ -75,18 +75,19 @@ void bind_logistic(py::module_& module) {
     return to_array(
         without_gil([&] { return log_loss_terms(classifier, x, labels, given, {threads}); }));
   });
-  module.def("fit_logistic",
-             [](const Statistics& statistics, const py::function& read_rows, bool scaled,
-                std::optional<double> prior_variance, Intercept intercept, double tolerance) {
-               const LogLossPass pass = [&](const GaussianClassifier& classifier) {
-                 const py::gil_scoped_acquire held;
-                 return to_vector(read_rows(GaussianClassifier(classifier)).cast<Doubles>());
-               };
-               const WithoutGil released;
-               LogisticFit fit =
-                   fit_logistic(statistics, pass, {scaled, prior_variance, intercept, tolerance});
-               return std::tuple(std::move(fit.posterior), fit.prior_variance, fit.log_evidence);
-             });
+  module.def("fit_logistic", [](const Statistics& statistics, const py::function& read_rows,
+                                bool scaled, std::optional<double> prior_variance,
+                                Intercept intercept, double tolerance, bool refine) {
+    const LogLossPass pass = [&](const GaussianClassifier& classifier) {
+      const py::gil_scoped_acquire held;
+      return to_vector(read_rows(GaussianClassifier(classifier)).cast<Doubles>());
+    };
+    const WithoutGil released;
+    LogisticFit fit =
+        fit_logistic(statistics, pass, {scaled, prior_variance, intercept, tolerance, refine});
+    return std::tuple(std::move(fit.posterior), fit.prior_variance, fit.log_evidence,
+                      fit.separating_column);
+  });
   module.def("leave_one_out_error",
              [](const GaussianClassifier& posterior, py::handle data, py::handle y) {
                const Rows x = view_rows(data), labels = view_rows(y);

@@ -27,8 +27,10 @@ struct Expansion {
 };
 
 struct Workspace {
-  explicit Workspace(const GaussianClassifier& classifier) : block(classifier) {}
+  explicit Workspace(const GaussianClassifier& classifier)
+      : random(classifier.rank() > 0), block(classifier) {}
 
+  bool random;
   ScoredBlock block;
   Panel labels{1};
   Panel weights{1};
@@ -50,9 +52,14 @@ Expansion expand(const Rows& x, const Rows& labels, const Rows* weights, Index f
       std::fill_n(space.weights.column(0), design.size(), 1.0);
     }
     double slopes[ScoredBlock::capacity];
-    sum.loss += kernels::classification().log_loss(space.block.means(), space.labels.column(0),
-                                                   space.weights.column(0), design.padded_size(),
-                                                   slopes, &space.curvatures[begin - first]);
+    const auto& kernel = kernels::classification();
+    const double *label = space.labels.column(0), *weight = space.weights.column(0);
+    double* curvatures = &space.curvatures[begin - first];
+    sum.loss += space.random
+                    ? kernel.expected_log_loss(space.block.means(), space.block.variances(), label,
+                                               weight, design.padded_size(), slopes, curvatures)
+                    : kernel.log_loss(space.block.means(), label, weight, design.padded_size(),
+                                      slopes, curvatures);
     for (Index j = 0; j < design.columns(); ++j) {
       sum.gradient[j] += dot(design.column(j), slopes, design.size());
     }
@@ -92,7 +99,6 @@ std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const R
                                    const Execution& execution) {
   require_one_per_row(labels, x, "y");
   if (weights != nullptr) require_one_per_row(*weights, x, "sample_weight");
-  const GaussianClassifier mean = classifier.with_spread(0);
   const bool wide = x.columns() >= wide_features;
   const Execution across_tasks = wide ? Execution{1} : execution;
   const Execution within_task = wide ? execution : Execution{1};
@@ -100,9 +106,9 @@ std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const R
   const Index tasks = ceil_divide(x.size(), task_rows);
   std::vector<Workspace> spaces;
   spaces.reserve(across_tasks.workers(tasks));
-  while (std::ssize(spaces) < across_tasks.workers(tasks)) spaces.emplace_back(mean);
+  while (std::ssize(spaces) < across_tasks.workers(tasks)) spaces.emplace_back(classifier);
 
-  Expansion total{0, std::vector<double>(mean.features() + 1), Statistics()};
+  Expansion total{0, std::vector<double>(classifier.features() + 1), Statistics()};
   ordered_reduce(
       across_tasks, tasks,
       [&](Index task, int worker) {
@@ -110,7 +116,7 @@ std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const R
         return expand(x, labels, weights, task * task_rows, end, spaces[worker], within_task);
       },
       [&](const Expansion& part) { total.add(part); });
-  return flatten(total, mean.shift());
+  return flatten(total, classifier.shift());
 }
 
 double leave_one_out_error(const GaussianClassifier& posterior, const Rows& x, const Rows& labels) {

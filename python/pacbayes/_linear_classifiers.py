@@ -11,7 +11,7 @@ import numpy as np
 from pacbayes._arrays import FloatArray
 from pacbayes._core import classifiers
 from pacbayes._core.classifiers import GaussianClassifier, Intercept
-from pacbayes._errors import LocatedError, locate
+from pacbayes._errors import LocatedError, locate, warn
 from pacbayes._sources import Batch, RowSource
 from pacbayes._splitting import Sample
 from pacbayes._statistics import Statistics
@@ -45,17 +45,32 @@ def fit_logistic(
     intercept: Intercept,
     search_tolerance: float,
     threads: int,
+    refine: bool = False,
 ) -> tuple[GaussianClassifier, float, float]:
-    """The Laplace posterior, the prior variance and the approximate log evidence."""
+    """The Laplace posterior, the prior variance and the approximate log evidence.
+
+    `refine` warns of separation, and takes the variational posterior where Laplace's is poor.
+    """
     statistics = Statistics(precision="double", n_threads=threads or None).update(source)
 
     def read_rows(classifier: GaussianClassifier) -> FloatArray:
         return source.reduce(partial(_log_loss_terms, classifier, threads), operator.add)
 
-    with locate(statistics.feature_names):
-        return classifiers.fit_logistic(
-            statistics._sums, read_rows, scaled, prior_variance, intercept, search_tolerance
+    names = statistics.feature_names
+    with locate(names):
+        posterior, variance, log_evidence, column = classifiers.fit_logistic(
+            statistics._sums, read_rows, scaled, prior_variance, intercept, search_tolerance, refine
         )
+    statistics._warn_of_shares()
+    if column is not None:
+        warn(
+            "The classes are separated: the columns predict some or all rows without error, "
+            f"column {names[column] if names else column!r} above all. Under separation the prior "
+            "alone limits the size of those coefficients. Check that no column gives the target "
+            "away.",
+            UserWarning,
+        )
+    return posterior, variance, log_evidence
 
 
 def _log_loss_terms(classifier: GaussianClassifier, threads: int, batch: Batch) -> FloatArray:

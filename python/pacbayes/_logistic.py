@@ -1,4 +1,4 @@
-"""Bayesian logistic regression by Laplace's approximation."""
+"""Bayesian logistic regression with a Gaussian approximation of the posterior."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -43,7 +43,8 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
 
     The model is P(``classes_[1]`` | x) = sigmoid(coef . x + intercept), with a Gaussian prior on
     the coefficients and a flat one on the intercept. The posterior is Laplace's approximation: the
-    Gaussian at the MAP with the same curvature.
+    Gaussian at the MAP with the same curvature. Where that is poor, as when the columns separate
+    the classes, it is the Gaussian of least KL to the true posterior. Separation also warns.
 
     Parameters
     ----------
@@ -60,7 +61,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     classes_ : array of shape (2,)
     coef_ : array of shape (1, n_features)
     intercept_ : array of shape (1,)
-        With ``coef_``, the MAP.
+        With ``coef_``, the Gaussian's mean: the MAP, unless Laplace's approximation is poor.
     covariance_ : array of shape (n_features + 1, n_features + 1)
         The posterior covariance of the coefficients and, last, the intercept.
     prior_variance_ : float
@@ -82,7 +83,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the MAP by Newton's method, one pass over the rows a step. Weights count rows."""
+        """Fit by Newton's method, one pass over the rows a step. Weights count rows."""
         self._check_parameters()
         rows = code_labels(label_source(X, y, sample_weight), weighted=True)
         require_data(rows.n_rows, rows.n_columns)
@@ -93,6 +94,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             intercept=Intercept.flat if self.fit_intercept else Intercept.none,
             search_tolerance=0.02,
             threads=thread_count(self.n_threads),
+            refine=True,
         )
         self._centring = Centring.of_source(X, self.n_threads)
         self._adopt(posterior, rows.classes, prior_variance, log_evidence)
@@ -105,7 +107,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         return self._posterior.unshifted().covariance()
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the more probable class, which is also the MAP's."""
+        """Return the more probable class, which is also that of `coef_` and `intercept_`."""
         columns = matching_columns(self, X)
         with locate(columns.names):
             scores = self._posterior.scores(columns.blocks, None, thread_count(self.n_threads))
@@ -130,7 +132,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
 
         ``predictor="fixed"`` covers `predict` and ``"gibbs"`` covers `sample_labels`. The bound
         has its own prior, which is fixed for all data, so it holds however this model's prior was
-        chosen and however poor Laplace's approximation is. Whatever made the columns must not
+        chosen and however poor the approximation is. Whatever made the columns must not
         have seen the rows.
         """
         require_fitted(self)

@@ -10,8 +10,9 @@
 
 namespace pacbayes {
 
-// The summed log loss of the classifier's mean, its gradient (d + 1 entries) and the lower triangle
-// of its Hessian, end to end. The terms of separate batches add. `weights` is null or one column.
+// The summed log loss, its gradient (d + 1 entries) and the lower triangle of its Hessian, end to
+// end, each averaged over the classifier's weights. The terms of separate batches add. `weights` is
+// null or one column.
 std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const Rows& x,
                                    const Rows& labels, const Rows* weights,
                                    const Execution& execution = {});
@@ -32,12 +33,15 @@ struct LogisticOptions {
   std::optional<double> prior_variance;  // empty: maximise the approximate evidence
   Intercept intercept = Intercept::flat;
   double search_tolerance = 0.02;  // on the logarithm of the prior variance
+  // Look for separation, and replace Laplace's approximation by the variational one if it is poor.
+  bool refine = false;
 };
 
 struct LogisticFit {
-  GaussianClassifier posterior;  // Laplace's approximation: its mean is the MAP
+  GaussianClassifier posterior;  // Laplace's approximation, whose mean is the MAP, unless refined
   double prior_variance;
-  double log_evidence;  // by the same approximation
+  double log_evidence;                     // by Laplace's approximation
+  std::optional<Index> separating_column;  // if the classes are separated, the one that does most
 };
 
 // `statistics` are those of the rows and labels that `pass` reads. Under a scaled prior, a constant

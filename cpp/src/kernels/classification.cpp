@@ -17,22 +17,45 @@ PACBAYES_INLINE Vector log_one_plus(Vector u) {
   return ratio * series;
 }
 
-double log_loss(const double* scores, const double* labels, const double* weights, Index size,
-                double* slopes, double* curvatures) {
+// ln(1 + exp(-margin)), minus its slope, and its curvature.
+struct LogLoss {
+  Vector value{}, error{}, curvature{};
+
+  void add(double weight, const LogLoss& other) {
+    value += weight * other.value;
+    error += weight * other.error;
+    curvature += weight * other.curvature;
+  }
+};
+
+PACBAYES_INLINE LogLoss log_loss_at(Vector margin) {
   // Past this margin a row is treated as if it were at it, so that no curvature underflows.
-  const Vector farthest = broadcast(200);
+  const Vector odds = exp(-minimum(absolute(margin), broadcast(200)));
+  const Vector likelier = 1 / (1 + odds);
+  return {log_one_plus(odds) + maximum(-margin, Vector{}), margin < 0 ? likelier : odds * likelier,
+          odds * likelier * likelier};
+}
+
+template <class Loss>
+PACBAYES_INLINE double sum_log_loss(const Loss& loss_of, const double* scores, const double* labels,
+                                    const double* weights, Index size, double* slopes,
+                                    double* curvatures) {
   Vector total{};
   for (Index i = 0; i < size; i += lanes) {
     const Vector sign = 2 * load(labels + i) - 1;
-    const Vector margin = sign * load(scores + i);
     const Vector weight = load(weights + i);
-    const Vector odds = exp(-minimum(absolute(margin), farthest));
-    const Vector likelier = 1 / (1 + odds);
-    total += weight * (log_one_plus(odds) + maximum(-margin, Vector{}));
-    store(slopes + i, -weight * sign * (margin < 0 ? likelier : odds * likelier));
-    store(curvatures + i, weight * odds * likelier * likelier);
+    const LogLoss loss = loss_of(sign * load(scores + i), i);
+    total += weight * loss.value;
+    store(slopes + i, -weight * sign * loss.error);
+    store(curvatures + i, weight * loss.curvature);
   }
   return sum_of_lanes(total);
+}
+
+double log_loss(const double* scores, const double* labels, const double* weights, Index size,
+                double* slopes, double* curvatures) {
+  const auto loss_of = [](Vector margin, Index) { return log_loss_at(margin); };
+  return sum_log_loss(loss_of, scores, labels, weights, size, slopes, curvatures);
 }
 
 void add_squares(const double* column, double* sums, Index size) {
@@ -89,7 +112,37 @@ struct Quadrature {
     }
     return sum * exp(minimum(variance / 2 - mean, Vector{}));
   }
+
+  // The log loss is the mean of max(L - margin, 0), so it has the same two forms.
+  LogLoss log_loss(Vector mean, Vector spread) const {
+    const Mask wide = spread > 1;
+    LogLoss narrow, broad;
+    for (int k = -normal_nodes; k <= normal_nodes && any(~wide); ++k) {
+      narrow.add(normal[k < 0 ? -k : k], log_loss_at(mean + k * spacing * spread));
+    }
+    if (!any(wide)) return narrow;
+    const Vector precision = 1 / maximum(spread, broadcast(1));
+    for (int k = -logistic_nodes; k <= logistic_nodes; ++k) {
+      const Vector gap = mean - k * spacing;
+      // The limit keeps the curvature from underflowing.
+      const Vector z = maximum(minimum(gap * precision, broadcast(20)), broadcast(-20));
+      const auto [tail, density] = kernels::normal(z);
+      broad.add(logistic[k < 0 ? -k : k],
+                {spread * density - gap * tail, tail, density * precision});
+    }
+    return {wide ? broad.value : narrow.value, wide ? broad.error : narrow.error,
+            wide ? broad.curvature : narrow.curvature};
+  }
 };
+
+double expected_log_loss(const double* means, const double* variances, const double* labels,
+                         const double* weights, Index size, double* slopes, double* curvatures) {
+  static const Quadrature rule;
+  const auto loss_of = [&](Vector margin, Index i) {
+    return rule.log_loss(margin, square_root(load(variances + i)));
+  };
+  return sum_log_loss(loss_of, means, labels, weights, size, slopes, curvatures);
+}
 
 void logistic_error(const double* means, const double* variances, Index size, double* errors) {
   static const Quadrature rule;
@@ -163,6 +216,7 @@ double margin_error(const double* margins, Index count, double scale) {
 }  // namespace
 
 PACBAYES_DEFINE_KERNELS(ClassificationKernels, classification){
-    log_loss, add_squares, sign_error, logistic_error, gibbs_error, margin_error};
+    log_loss,       expected_log_loss, add_squares, sign_error,
+    logistic_error, gibbs_error,       margin_error};
 
 }  // namespace pacbayes::kernels

@@ -25,6 +25,10 @@ struct ClassificationKernels {
   // The weighted log loss of labels 0 and 1, with its first two derivatives in each score.
   double (*log_loss)(const double* scores, const double* labels, const double* weights, Index size,
                      double* slopes, double* curvatures);
+  // The same, each averaged over a score that is N(mean, variance).
+  double (*expected_log_loss)(const double* means, const double* variances, const double* labels,
+                              const double* weights, Index size, double* slopes,
+                              double* curvatures);
   // sums += column^2
   void (*add_squares)(const double* column, double* sums, Index size);
   // P(u < 0) for u ~ N(mean, variance > 0).

@@ -201,7 +201,7 @@ def evidence(values: Values, heading: str = "Evidence") -> list[Section]:
         facts += [("prior", values["prior"]), ("prior variance", values["prior_variance"])]
         return [
             Section(
-                heading, (), facts, ["The evidence and the intervals are Laplace's approximation."]
+                heading, (), facts, ["The evidence and the intervals are Gaussian approximations."]
             )
         ]
     if "kl" not in values:
