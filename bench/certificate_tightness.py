@@ -21,7 +21,7 @@ from sklearn.preprocessing import SplineTransformer
 
 import pacbayes as pb
 from best_holdout import SHARES, best_holdout, luckiest_bound
-from pacbayes._certification import holdout, study
+from pacbayes._certify import linear_learner
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "regression"
 PUBLIC = ("yacht", "boston", "energy", "concrete", "wine", "kin8nm", "power", "protein")
@@ -71,7 +71,7 @@ def certified(model, X, y):
 
 
 def fitting_on(share):
-    return patch.object(holdout, "edges", lambda n, d: (share, 1.0))
+    return patch.object(linear_learner.LinearLearner, "share_to_learn", lambda *_: share)
 
 
 class Contest:
@@ -172,9 +172,9 @@ def randomised_binomial(model, X, y):
 def tolerance_ideas(contests):
     """What each part of the default adds, and what was tried and left out."""
     fifth = fitting_on(0.8)
-    unclipped = patch.object(study, "_OVERSHOOTS_OF_AN_EDGE", np.inf)
-    untuned, once, thrice = (patch.object(holdout, "_STEPS", count) for count in (0, 1, 3))
-    more = patch.object(holdout, "_SHARES", np.linspace(0.2, 0.8, 61))
+    unclipped = patch.object(linear_learner, "_OVERSHOOTS_OF_AN_EDGE", np.inf)
+    untuned, once, thrice = (patch.object(linear_learner, "_STEPS", count) for count in (0, 1, 3))
+    more = patch.object(linear_learner, "_SHARES_COUNTED", np.linspace(0.2, 0.8, 61))
     ideas = {
         "Bayesian fit, a fifth counted": ([fifth, unclipped, untuned], {}, certified),
         "share counted by n and d": ([unclipped, untuned], {}, certified),

@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from pacbayes._classifier_methods import LEARNING_SHARES
 from scipy import stats
 from sklearn import datasets
 from sklearn.kernel_approximation import Nystroem
@@ -22,7 +23,6 @@ from sklearn.preprocessing import StandardScaler
 
 import pacbayes as pb
 from best_holdout import SHARES, best_holdout, luckiest_bound
-from pacbayes._classifier_methods import LEARNING_SHARES
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "classification"
 # Biggs and Guedj (2023), Table 2: the best Gibbs bound of each set.

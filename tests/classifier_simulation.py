@@ -58,8 +58,12 @@ def populations():
     }
 
 
+def weights_of(model):
+    return model._predictor.linear.gaussian()
+
+
 def score_moments(classifier, X):
-    design = np.column_stack([X - classifier.shift, np.ones(len(X))])
+    design = np.column_stack([X - classifier.centre, np.ones(len(X))])
     return design @ classifier.mean, np.linalg.norm(design @ classifier.factor.T, axis=1)
 
 
@@ -67,7 +71,7 @@ def certified(population, X, y, seed, **options):
     model = pb.CertifiedClassifier(delta=DELTA, random_state=seed, n_threads=1, **options).fit(X, y)
     if model.predictor == "fixed":
         return model.certificate_, population.risk(model.predict(population.X))
-    mean, spread = score_moments(model._classifier, population.X)
+    mean, spread = score_moments(weights_of(model), population.X)
     return model.certificate_, population.risk(special.ndtr(mean / spread))
 
 

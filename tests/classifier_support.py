@@ -26,7 +26,11 @@ class Batches(RowSource):
     """Rows in pieces, reduced through pickle as on a cluster."""
 
     def __init__(self, X, y, size, learnt_columns=()):
-        self.X, self.y, self.size, self.learnt_columns = X, y, size, learnt_columns
+        self.X, self.y, self.size, self.learnt = X, y, size, learnt_columns
+
+    @property
+    def learnt_columns(self):
+        return self.learnt
 
     def batches(self):
         for start in range(0, len(self.y), self.size):

@@ -26,4 +26,4 @@ def instruction_set(request):
 @pytest.fixture
 def keys_from_the_seed_alone(monkeypatch):
     """Holds the split still, so that a test can know it, or change the rows that it counts."""
-    monkeypatch.setattr("pacbayes._splitting.digest", lambda *_: 0)
+    monkeypatch.setattr("pacbayes._certify.passes.digest", lambda *_: 0)

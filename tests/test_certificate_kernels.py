@@ -5,10 +5,15 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import pacbayes as pb
+from pacbayes._arrays import as_columns
+from pacbayes._certify.losses import UNBOUNDED, Miss, SquaredError
+from pacbayes._certify.passes import Scorer
+from pacbayes._certify.predictor import LinearModels
 from pacbayes._core import certificates as core
+from pacbayes._core.linear import LinearModel
 from pacbayes._core.splitting import Split, smallest_keys
-from pacbayes._sources import as_source
-from pacbayes._splitting import resolve_seed, row_keys, rows_between, sample_rows
+from pacbayes._sources import ArraySource, Batch, as_source
+from pacbayes._splitting import resolve_seed, row_keys, sample_rows
 
 EDGES = [0.2, 0.5, 0.5, 0.9]
 LAYOUTS = {
@@ -28,6 +33,10 @@ def problem(n, functions=3, d=4):
     return X, rng.uniform(-2, 3, n), centre, table, values
 
 
+def rows_between(seed, offset, count, low, high):
+    return np.flatnonzero(Split(seed, offset, [low, high]).parts_of(count) == 0)
+
+
 def test_keys_never_change_and_look_uniform():
     # With a seed of 0 they are the published outputs of SplitMix64.
     assert list(row_keys(0, 0, 2) * 2**53) == [0xE220A8397B1DCDAF >> 11, 0x6E789E6AA1B965F4 >> 11]
@@ -44,7 +53,10 @@ def test_parts_and_samples_follow_the_keys():
     sample = sample_rows(as_source(np.zeros((5000, 1)), np.arange(5000.0)), 5, 100)
     assert np.array_equal(sample.y, np.argsort(row_keys(5, 0, 5000))[:100])
     for seed in range(500):  # A few of these need a second threshold.
-        assert smallest_keys(seed, 0, 99, 1) == [row_keys(seed, 0, 99).argmin()]
+        assert smallest_keys(seed, 0, 99, 1, 0) == [row_keys(seed, 0, 99).argmin()]
+    from_middle = np.argsort(keys)[np.count_nonzero(keys < 0.5) :]
+    for size in (10, 5000):
+        assert np.array_equal(smallest_keys(5, 30, 5000, size, 0.5), from_middle[:size])
 
 
 @pytest.mark.parametrize("state", [-1, 2**63, 1.5, "7", True])
@@ -60,23 +72,37 @@ def test_linear_tallies(instruction_set, layout, n):
     part = np.searchsorted(EDGES, row_keys(3, 50, n), side="right") - 1
     counted = np.flatnonzero((part >= 0) & (part < 3))
     errors = np.abs(np.clip(values[counted, part[counted]], -2, 3) - y[counted])
-    arguments = core.LinearModels(centre, table, -2, 3), LAYOUTS[layout](X), y, Split(3, 50, EDGES)
+    models, X = (
+        LinearModels(centre, table, (-2, 3)),
+        as_columns(X)._replace(blocks=LAYOUTS[layout](X)),
+    )
+    scorer = Scorer(ArraySource(Batch(X, y, None, 50)), len(counted), 2, 3, EDGES)
 
-    rows, losses, log_products, *_ = core.tally_squared_errors(*arguments, [0.1, 0.99], 2)
-    assert np.array_equal(rows, np.bincount(part[counted], minlength=3))
+    losses, log_products = scorer.losses(models, SquaredError((-2, 3)), [0.1, 0.99])
+    assert np.array_equal(Split(3, 50, EDGES).parts_of(n), np.where(part < 3, part, -1))
     assert losses == pytest.approx(np.sum(errors**2) / 25, rel=1e-12)
     expected = [np.log1p(-bet * errors**2 / 25).sum() for bet in (0.1, 0.99)]
     assert log_products == pytest.approx(expected, rel=1e-11)
     for tolerances in ([1.0], [0.5, 1.0, 4.0]):
-        misses = core.tally_misses(*arguments, tolerances, 2)[1]
+        misses = scorer.misses(models, Miss(), tolerances)
         assert list(misses) == [np.count_nonzero(errors > limit) for limit in tolerances]
 
 
 def test_an_error_equal_to_the_tolerance_is_no_miss():
-    constant = core.LinearModels(np.zeros(1), np.zeros((1, 2)), -np.inf, np.inf)
-    arguments = constant, np.ones((3, 1)), np.array([1.0, -1.0, 2.0]), Split(0, 0, [0, 1])
-    assert list(core.tally_misses(*arguments, [1.0], 1)[1]) == [1]
-    assert list(core.tally_misses(*arguments, [1.0, 2.0], 1)[1]) == [1, 0]
+    constant = LinearModels(np.zeros(1), np.zeros((1, 2)), UNBOUNDED)
+    scorer = Scorer(as_source(np.ones((3, 1)), [1.0, -1.0, 2.0]), 3, 1)
+    assert scorer.losses(constant, Miss(tolerance=1.0)).total == 1
+    assert list(scorer.misses(constant, Miss(), [1.0])) == [1]
+    assert list(scorer.misses(constant, Miss(), [1.0, 2.0])) == [1, 0]
+
+
+def test_a_loss_out_of_range_and_rows_that_change_are_refused():
+    constant = LinearModels(np.zeros(1), np.zeros((1, 2)), UNBOUNDED)
+    source = as_source(np.ones((3, 1)), [1.0, -1.0, 2.0])
+    with pytest.raises(ValueError, match=r"in \[0, 1\]"):
+        Scorer(source, 3, 1).losses(constant, SquaredError((0, 1)))
+    with pytest.raises(ValueError, match="changed between passes"):
+        Scorer(source, 4, 1).losses(constant, Miss(tolerance=1.0))
 
 
 @pytest.mark.parametrize(("n", "d"), [(40_000, 3), (500, 70)])
@@ -110,10 +136,13 @@ def test_a_bad_value_in_a_large_split_is_located():
         pb.CertifiedRegressor(loss="tolerance", tolerance=1).fit(X, y)
 
 
+def closed_form(tolerance):
+    return (SquaredError((-2, 3)) if tolerance is None else Miss(None, tolerance)).under_gaussian()
+
+
 def gaussian_loss(mean, spread, target, tolerance):
-    models = core.LinearModels(np.zeros(1), np.array([[0, mean], [0, spread]], float), -2, 3)
-    arguments = np.zeros((1, 1)), np.array([target]), Split(0, 0, [0, 1]), tolerance, [], 1
-    return core.tally_gaussian(models, *arguments)[1][0], models
+    model = LinearModel([0], [0, mean], [[0, spread]])
+    return closed_form(tolerance).of_rows(model, np.zeros((1, 1)), np.array([target]), 1)[0], model
 
 
 @pytest.mark.parametrize("mean", [-50, -2, 0.7, 3.5])
@@ -127,7 +156,7 @@ def test_gaussian_closed_forms(instruction_set, mean, spread):
 
     loss, models = gaussian_loss(mean, spread, 1.0, None)
     assert 25 * loss == pytest.approx(expectation(lambda f: (f - 1) ** 2), rel=1e-9)
-    prediction = core.predict_gaussian_mean(models, np.zeros((1, 1)), 1)
+    prediction = models.predict_mean_of_draws((-2, 3), np.zeros((1, 1)), 1)
     assert prediction == pytest.approx(expectation(lambda f: f), rel=1e-9)
     misses = stats.norm.cdf(-1, mean, spread) + stats.norm.sf(3, mean, spread)
     assert gaussian_loss(mean, spread, 1.0, 2.0)[0] == pytest.approx(misses, rel=1e-12)
@@ -143,15 +172,20 @@ def test_no_spread_is_a_fixed_prediction():
     assert [gaussian_loss(0.5, 0, 1.0, limit)[0] for limit in (0.4, 0.6)] == [1, 0]
 
 
-@pytest.mark.parametrize("tolerance", [None, 1.0])
+@pytest.mark.parametrize("tolerance", [None, 1.0, "sign"])
 def test_the_gradient_of_the_objective(tolerance):
-    X, y, centre, prior, _ = problem(301, functions=4)
+    X, y, centre, functions, _ = problem(301, functions=4)
+    prior = LinearModel(centre, functions[0], functions[1:])
+    loss = core.GaussianLoss.wrong_sign() if tolerance == "sign" else closed_form(tolerance)
+    y = (y > 0) * 1.0 if tolerance == "sign" else y
+    minimiser = core.BoundMinimiser(prior, loss, X, y, 1)
 
     def objective(point):
         posterior = core.Whitened(point[:3], point[3:])
-        models = core.LinearModels(centre, posterior.applied_to(prior), -2, 3)
-        tally = core.tally_gaussian(models, X, y, Split(0, 0, [0.3, 1]), tolerance, [], 1)
-        return tally[1][0] + posterior.kl(), posterior.gradient(*tally[3:])
+        total = loss.of_rows(posterior.applied_to(prior.with_spread(0.7)), X, y, 1).sum()
+        *slopes, same_total = 301 * np.array(minimiser.risk(posterior, 0.7))
+        assert same_total == pytest.approx(total)
+        return total, slopes
 
     point = np.array([0.3, -0.2, 0.1, -1.0, -0.5, 0.2])
     numeric = optimize.approx_fprime(point, lambda at: objective(at)[0], 1e-7)
@@ -171,11 +205,10 @@ def test_divergences():
 @pytest.mark.parametrize(("n", "scale"), [(300, 1.0), (3, 1.0), (300, 1e-9), (300, 1e9)])
 def test_the_data_free_prior_stays_on_its_grid(n, scale):
     X, y, *_ = problem(n)
-    sums = pb.Statistics().update(np.c_[X * scale, np.ones(n)], y + X[:, 0])._sums
-    prior, _ = core.start_data_free(sums, 0.5, True, 1.0)
-    covariance = prior[1:].T @ prior[1:]
+    prior = core.start_regression(X * scale, y + X[:, 0], 0.5, True, 1.0, 1).prior
+    covariance = prior.covariance()
     spreads = np.sqrt(np.diag(covariance))
-    assert not prior[0].any()
+    assert not prior.mean.any()
     np.testing.assert_allclose(covariance / np.outer(spreads, spreads), np.eye(5), atol=1e-12)
     exponents = np.log2(spreads / 0.5).round(9)
     assert set(exponents[:4]) in [{a} for a in range(-24, 8)]

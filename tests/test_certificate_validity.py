@@ -5,8 +5,8 @@ import pytest
 
 import pacbayes as pb
 from certificate_simulation import FITS, MONITORS, failures, settings, too_many
-from pacbayes._certification import passes
-from pacbayes._certification.study import Study
+from pacbayes._certify.learner import Seen
+from pacbayes._certify.study import Study
 
 SEQUENTIAL = ("sequential", "squared", "fixed")
 HOLDOUT = ("holdout", "tolerance", "fixed")
@@ -27,13 +27,11 @@ def test_the_study_notices_a_bound_that_is_too_tight(configuration):
 
 @pytest.mark.parametrize("configuration", [("sequential", "tolerance", "gibbs"), HOLDOUT])
 def test_the_study_notices_a_model_that_saw_counted_rows(configuration, monkeypatch):
-    learn = Study.learn
-
-    def learn_from_all(study, _, **options):
-        return learn(study, passes.merged([study.aside, *study.blocks]), **options)
+    def every_row(study, _):
+        return Seen(study._edges, study._parts, study._sample)
 
     assert not too_many(failures("noise, d > n", configuration, 30), 30)
-    monkeypatch.setattr(Study, "learn", learn_from_all)
+    monkeypatch.setattr(Study, "_first", every_row)
     assert too_many(failures("noise, d > n", configuration, 30), 30)
 
 

@@ -12,10 +12,15 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pacbayes as pb
-from classifier_simulation import score_moments
+from classifier_simulation import score_moments, weights_of
 from classifier_support import Batches, logistic_rows
-from pacbayes import CertifiedClassifier, _classifier_methods
-from pacbayes._core import classifiers
+from pacbayes import CertifiedClassifier
+from pacbayes._certify import pac_bayes
+from pacbayes._certify.learner import Learner
+from pacbayes._certify.logistic_learner import LogisticLearner
+from pacbayes._core import glm
+from pacbayes._core.certificates import BoundMinimiser, GaussianLoss
+from pacbayes._core.linear import LinearModel
 from pacbayes._splitting import row_keys
 
 CONSTRUCTIONS = [{"method": "holdout"}, {"method": "pac_bayes"}, {"prior": "data_free"}]
@@ -35,7 +40,7 @@ def counted_rows(model):
 
 
 def gaussian(classifier):
-    raw = classifier.unshifted()
+    raw = classifier.about(0 * classifier.centre)
     return raw.mean, raw.covariance()
 
 
@@ -63,7 +68,7 @@ def test_risk_is_that_of_predict_on_the_counted_rows(options, instruction_set):
         assert risk == np.mean(model.predict(X) != y)
         assert_allclose(model.decision_function(X), X @ model.coef_[0] + model.intercept_)
     else:
-        mean, spread = score_moments(model._classifier, X)
+        mean, spread = score_moments(weights_of(model), X)
         assert risk == pytest.approx(special.ndtr((1 - 2 * y) * mean / spread).mean(), rel=1e-12)
         assert np.mean([model.predict(X) != y for _ in range(200)]) == pytest.approx(risk, abs=2e-3)
         assert not hasattr(model, "decision_function")
@@ -83,7 +88,7 @@ def test_data_free_divergence_is_from_the_standard_normal(shape):
     X, y = logistic_rows(*shape)
     X = np.column_stack([X * np.geomspace(0.1, 30, shape[1]) + 2, X[:, 0], X[:, 0], 0 * y])
     model = fit(X, y, prior="data_free", predictor="gibbs")
-    mean, covariance = gaussian(model._classifier)
+    mean, covariance = gaussian(weights_of(model))
     expected = pb.bounds.gaussian_kl(mean, covariance, 0 * mean, np.eye(len(mean)))
     assert model.certificate_.terms["kl"] == pytest.approx(expected, rel=1e-7)
     assert model.certificate_.n_counted == len(y)
@@ -108,11 +113,12 @@ def test_learnt_posterior_its_divergence_and_its_draw(misplaced, instruction_set
     X, y = logistic_rows(901)
     laplace = pb.BayesianLogisticClassifier().fit(X[:300], y[:300])._posterior
     if misplaced:
-        laplace = classifiers.GaussianClassifier(laplace.shift, laplace.mean[::-1], laplace.factor)
+        laplace = LinearModel(laplace.centre, laplace.mean[::-1], laplace.factor)
     X, y = X[300:], y[300:] * 1.0
-    posterior = classifiers.minimise_catoni_bound(laplace, X, y, 0.3, 1)
+    minimiser = BoundMinimiser(laplace, GaussianLoss.wrong_sign(), X, y, 1)
+    posterior = pac_bayes.least_catoni_bound(minimiser, laplace, LogisticLearner.prior_spreads, 0.3)
     spread, mass = (2, 0.05) if misplaced else (0.125, 0.8)
-    ours, prior = gaussian(posterior.classifier), gaussian(laplace.with_spread(spread))
+    ours, prior = gaussian(posterior.model), gaussian(laplace.with_spread(spread))
     assert posterior.divergence == pytest.approx(
         pb.bounds.gaussian_kl(*ours, *prior) - np.log(mass)
     )
@@ -120,14 +126,12 @@ def test_learnt_posterior_its_divergence_and_its_draw(misplaced, instruction_set
     def objective(point):
         offsets, spreads = point[:5], np.exp(point[5:])
         axes = spread * laplace.factor
-        moved = classifiers.GaussianClassifier(
-            laplace.shift, laplace.mean + offsets @ axes, spreads[:, None] * axes
-        )
+        moved = LinearModel(laplace.centre, laplace.mean + offsets @ axes, spreads[:, None] * axes)
         mean, deviation = score_moments(moved, X)
         kl = np.sum(offsets**2 + spreads**2 - 1 - 2 * point[5:]) / 2 - np.log(mass)
         return 0.3 * special.ndtr((1 - 2 * y) * mean / deviation).sum() + kl
 
-    errors, _ = posterior.classifier.count_errors(X, y, False, 0, 0, 0.0, 1)
+    errors = GaussianLoss.wrong_sign().of_rows(posterior.model, X, y, 1).sum()
     best = optimize.minimize(objective, np.zeros(10), method="L-BFGS-B").fun
     assert 0.3 * errors + posterior.divergence < best + 0.02
 
@@ -137,7 +141,7 @@ def test_learnt_posterior_its_divergence_and_its_draw(misplaced, instruction_set
             stats.multivariate_normal.logpdf(gaussian(drawn)[0], *g) for g in (ours, prior)
         ]
         assert divergence == pytest.approx(max(densities[0] - densities[1] - np.log(mass), 0))
-        assert_allclose(drawn.mean, posterior.classifier.mean + noise @ posterior.classifier.factor)
+        assert_allclose(drawn.mean, posterior.model.mean + noise @ posterior.model.factor)
 
 
 def test_leave_one_out_estimate_against_refits():
@@ -146,7 +150,8 @@ def test_leave_one_out_estimate_against_refits():
     errors = sum(
         model.fit(X, y, np.arange(80) != i).predict(X[[i]])[0] != y[i] for i in range(len(y))
     )
-    estimate = classifiers.leave_one_out_error(model.fit(X, y)._posterior, X, y * 1.0)
+    scores = glm.leave_one_out_scores(model.fit(X, y)._posterior, X, y * 1.0)
+    estimate = np.mean((scores > 0) != y)
     assert estimate == pytest.approx(errors / 80, abs=0.025)
     assert estimate > 1 - model.score(X, y) + 0.04
 
@@ -154,7 +159,7 @@ def test_leave_one_out_estimate_against_refits():
 @variants
 @pytest.mark.parametrize("held", [200, 10**6])
 def test_batches_and_threads_give_the_same_certificate(options, held, monkeypatch):
-    monkeypatch.setattr(_classifier_methods, "rows_to_hold", lambda _: held)
+    monkeypatch.setattr(Learner, "rows_held", lambda *_: held)
     X, y = logistic_rows(9000)
     whole = fit(X, y, n_threads=1, **options)
     pieces = fit(Batches(X, y, 2111), n_threads=3, **options)
@@ -240,7 +245,7 @@ def test_state_and_pickle_round_trip(options):
     for copy in copies:
         assert copy.get_params() == model.get_params()
         assert copy.certificate_ == model.certificate_
-        assert_array_equal(copy._classifier.factor, model._classifier.factor)
+        assert_array_equal(weights_of(copy).factor, weights_of(model).factor)
         assert np.mean(copy.predict(X) == model.predict(X)) > 0.85
     with pytest.raises(ValueError, match="pickle"):
         fit(X, y, features=StandardScaler(), **options)._to_state()

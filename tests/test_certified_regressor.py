@@ -21,7 +21,7 @@ import pacbayes as pb
 from certificate_simulation import FITS, METHODS
 from pacbayes import _archive
 from pacbayes._arrays import as_columns
-from pacbayes._certification import passes, sequential
+from pacbayes._certify.methods import SEQUENTIAL_EDGES
 from pacbayes._sources import Batch, RowSource
 from pacbayes._splitting import row_keys
 
@@ -92,8 +92,7 @@ def test_the_bound_is_above_the_risk_and_useful(configuration):
 
 
 @every_fit
-def test_batches_give_the_same_certificate(configuration, monkeypatch):
-    monkeypatch.setattr(passes, "_MOST_VALUES_HELD", 0 if configuration[1] == "squared" else 10**6)
+def test_batches_give_the_same_certificate(configuration):
     whole = regressor(configuration).fit(*rows()).certificate_
     pieces = regressor(configuration).fit(Pieces(*rows())).certificate_
     assert (pieces.n_counted, pieces.tolerance) == (whole.n_counted, whole.tolerance)
@@ -123,9 +122,9 @@ def test_degenerate_data(configuration):
 def test_sequential_against_a_slow_version():
     X, y = rows()
     model = regressor().fit(X, y)
-    part = np.searchsorted(sequential.EDGES, row_keys(0, 0, len(y)), side="right")
+    part = np.searchsorted(SEQUENTIAL_EDGES, row_keys(0, 0, len(y)), side="right")
     losses, average = [], 0
-    for k in range(1, len(sequential.EDGES)):
+    for k in range(1, len(SEQUENTIAL_EDGES)):
         snapshot = np.clip(pb.BayesianRegressor().fit(X[part < k], y[part < k]).predict(X), -10, 10)
         losses.extend(((snapshot - y)[part == k] / 20) ** 2)
         average += snapshot * np.sum(part == k) / np.sum(part > 0)

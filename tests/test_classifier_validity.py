@@ -12,9 +12,11 @@ from classifier_simulation import (
     failures,
     populations,
     simulate,
+    weights_of,
 )
-from pacbayes import _classifier_methods
-from pacbayes._core import classifiers
+from pacbayes._certify.learner import Seen
+from pacbayes._certify.study import Study
+from pacbayes._core import glm
 
 NOISE = "random labels, d > n"
 
@@ -42,7 +44,7 @@ def test_less_confidence_than_promised_is_caught(method):
 @pytest.mark.parametrize("method", ["data-free prior", "margin", "laplace"])
 def test_leaving_out_the_divergence_is_caught(method, monkeypatch):
     # The bound holds at any scale, and without the divergence the best would be a large one.
-    monkeypatch.setattr(classifiers, "best_margin_scale", lambda *_: 100.0)
+    monkeypatch.setattr(glm, "best_margin_scale", lambda *_: 100.0)
     # One column of signal makes it worth fitting the noise in the others too.
     noise = populations()[NOISE]
     population = noise._replace(positive=np.where(noise.X[:, 0] > 0, 0.9, 0.1), n=120)
@@ -52,13 +54,10 @@ def test_leaving_out_the_divergence_is_caught(method, monkeypatch):
 
 @pytest.mark.parametrize("method", ["holdout, fixed", "learnt prior, gibbs"])
 def test_learning_from_counted_rows_is_caught(method, monkeypatch):
-    honest = _classifier_methods._split
+    def leaky(study, _):
+        return Seen((0, 1), study._parts, study._sample)
 
-    def leaky(rows, share, seed):
-        parts = honest(rows, share, seed)
-        return parts._replace(learning=parts.counted)
-
-    monkeypatch.setattr(_classifier_methods, "_split", leaky)
+    monkeypatch.setattr(Study, "_first", leaky)
     assert failures(simulate(METHODS[method], populations()[NOISE], 40)) > allowed_failures(40)
 
 
@@ -86,6 +85,6 @@ def test_counted_rows_do_not_reach_what_is_learnt_before_them():
         assert first.certificate_.n_counted == len(counted)
         assert first.certificate_.bound != second.certificate_.bound
         assert first.certificate_.terms.get("beta") == second.certificate_.terms.get("beta")
-        np.testing.assert_array_equal(first._classifier.shift, second._classifier.shift)
+        np.testing.assert_array_equal(weights_of(first).centre, weights_of(second).centre)
         if not options:
             np.testing.assert_array_equal(first.coef_, second.coef_)

@@ -12,7 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import pacbayes as pb
 from classifier_support import Batches, logistic_rows, reference_values
 from pacbayes import BayesianLogisticClassifier as Logistic
-from pacbayes._core import classifiers
+from pacbayes._core import glm
+from pacbayes._core.linear import LinearModel
 
 
 def weights(model):
@@ -25,7 +26,7 @@ def with_ones(X):
 
 def expected_error(mean, spread):
     """E sigmoid(-u) for u ~ N(mean, spread^2), as the core computes it."""
-    classifier = classifiers.GaussianClassifier([0], [0, mean], [[0, spread]])
+    classifier = LinearModel([0], [0, mean], [[0, spread]])
     return classifier.probabilities(np.zeros((1, 1)), 1)[0, 0]
 
 
@@ -80,8 +81,8 @@ def test_newton_terms_against_numpy(n, d, instruction_set):
         (counts * (special.expit(scores) - y)) @ design,
         ((design.T * curvature) @ design)[np.tril_indices(d + 1)],
     ]
-    classifier = classifiers.GaussianClassifier(shift, mean, np.empty((0, d + 1)))
-    one, three = (classifiers.log_loss_terms(classifier, X, y * 1.0, counts, t) for t in (1, 3))
+    classifier = LinearModel(shift, mean, np.empty((0, d + 1)))
+    one, three = (glm.log_loss_terms(classifier, X, y * 1.0, counts, t) for t in (1, 3))
     assert_allclose(one, expected, rtol=1e-10, atol=1e-10)
     assert_array_equal(one, three)
 

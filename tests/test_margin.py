@@ -11,7 +11,7 @@ from sklearn.svm import SVC, LinearSVC
 import pacbayes as pb
 from classifier_support import Batches, logistic_rows, reference_values
 from pacbayes import _margin
-from pacbayes._core import classifiers
+from pacbayes._core import glm
 
 
 def slow_bounds(model, X, y, scales, constant):
@@ -25,9 +25,9 @@ def slow_bounds(model, X, y, scales, constant):
 def test_reference_values(shared, instruction_set):
     for inputs, value in reference_values(shared, "margin_bound"):
         margins, scale = inputs["margins"], inputs["mu"]
-        risk = classifiers.margin_errors(margins, scale) / len(margins)
+        risk = glm.margin_errors(margins, scale) / len(margins)
         n = len(margins) * inputs["repeat"]
-        bound = pb.bounds.seeger(risk, classifiers.margin_divergence(scale), n, inputs["delta"])
+        bound = pb.bounds.seeger(risk, glm.margin_divergence(scale), n, inputs["delta"])
         assert bound == pytest.approx(value, rel=1e-11, abs=0)
 
 

@@ -10,7 +10,7 @@ from scipy import special
 
 from classifier_support import Batches, logistic_rows
 from pacbayes import BayesianLogisticClassifier as Logistic
-from pacbayes._core import classifiers
+from pacbayes._core import glm
 
 X = np.array([-7.0, -5, -3, -2, -1, 1, 2, 3, 5, 7])
 SQUARE = np.array([(a, b) for a in (-3, -1, 1, 3) for b in (-4, -2, 0, 2, 4)], dtype=float)
@@ -104,7 +104,5 @@ def test_averaged_newton_terms_against_numpy(spread, instruction_set):
         (counts * (mass @ special.expit(scores) - y)) @ design,
         ((design.T * curvature) @ design)[np.tril_indices(3)],
     ]
-    classifier = classifiers.GaussianClassifier([0, 0], mean, factor)
-    assert_allclose(
-        classifiers.log_loss_terms(classifier, rows, y * 1.0, counts, 1), expected, 1e-8
-    )
+    classifier = glm.LinearModel([0, 0], mean, factor)
+    assert_allclose(glm.log_loss_terms(classifier, rows, y * 1.0, counts, 1), expected, 1e-8)

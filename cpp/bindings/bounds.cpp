@@ -77,7 +77,7 @@ void def_cases(py::module_& module, const char* name, double (*function)(T...)) 
   });
 }
 
-LinearModel linear_model(double input, double noise, double likelihood, bool squared) {
+DataModel linear_model(double input, double noise, double likelihood, bool squared) {
   return {input, noise, quadratic_loss(squared ? std::nullopt : std::optional(likelihood))};
 }
 

@@ -51,6 +51,22 @@ auto without_gil(const Work& work) {
   return work();
 }
 
+// Calls work(x rows, y rows) without the GIL.
+template <class Work>
+auto on_rows(py::handle x, py::handle y, const Work& work) {
+  const Rows x_rows = view_rows(x), y_rows = view_rows(y);
+  return without_gil([&] { return work(x_rows, y_rows); });
+}
+
+// Calls fill(rows, out) without the GIL, and returns what it wrote.
+template <class Fill>
+py::array_t<double> value_per_row(py::handle x, const Fill& fill) {
+  const Rows rows = view_rows(x);
+  py::array_t<double> out(rows.size());
+  without_gil([&, values = out.mutable_data()] { fill(rows, values); });
+  return out;
+}
+
 bool register_topic(const char* name, void (*bind)(py::module_&));
 
 }  // namespace pacbayes::bindings

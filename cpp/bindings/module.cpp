@@ -42,7 +42,8 @@ void translate(std::exception_ptr thrown) {
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const LocatedError& error) {
-    const py::object type = python_class("LocatedError");
+    const py::object type = python_class(
+        dynamic_cast<const LocatedOverflow*>(&error) ? "LocatedOverflow" : "LocatedError");
     const py::object row = error.row < 0 ? py::object(py::none()) : py::int_(error.row);
     py::set_error(type, type(error.problem, error.array, row, error.columns));
   } catch (const NumericalError& error) {
@@ -120,6 +121,8 @@ bool register_topic(const char* name, void (*bind)(py::module_&)) {
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   set_lapack_provider(scipy_lapack);
+  // As a package, it lets old pickles ask for topics that have been renamed.
+  module.attr("__path__") = py::list();
 
   module.def("instruction_sets", [] {
     std::vector<std::string_view> names;

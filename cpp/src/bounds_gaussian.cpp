@@ -116,7 +116,7 @@ Matrix posterior_covariance(Gaussian posterior) {
 }
 
 // The mean and variance, over the posterior, of a predictor's expected squared error.
-std::pair<double, double> error_moments(const LinearModel& model, Gaussian posterior,
+std::pair<double, double> error_moments(const DataModel& model, Gaussian posterior,
                                         std::span<const double> true_coef) {
   check_model(model);
   const Matrix covariance = posterior_covariance(posterior);
@@ -172,7 +172,7 @@ QuadraticLoss quadratic_loss(std::optional<double> likelihood_variance) {
           .weight = 0.5 / *likelihood_variance};
 }
 
-SubGamma squared_loss_constants(const LinearModel& model, const IsotropicPrior& prior) {
+SubGamma squared_loss_constants(const DataModel& model, const IsotropicPrior& prior) {
   check_model(model);
   check_prior(prior);
   const double scale = 2.0 * model.loss.weight * model.input_variance * prior.variance;
@@ -182,19 +182,19 @@ SubGamma squared_loss_constants(const LinearModel& model, const IsotropicPrior& 
   return {.variance = 2.0 * model.loss.weight * error, .scale = scale};
 }
 
-double gaussian_risk(const LinearModel& model, Gaussian posterior,
+double gaussian_risk(const DataModel& model, Gaussian posterior,
                      std::span<const double> true_coef) {
   return model.loss.offset + model.loss.weight * error_moments(model, posterior, true_coef).first;
 }
 
-double gaussian_linear(double risk, double kl, double n, double delta, const LinearModel& model,
+double gaussian_linear(double risk, double kl, double n, double delta, const DataModel& model,
                        Gaussian posterior, std::span<const double> true_coef) {
   const auto [mean, variance] = error_moments(model, posterior, true_coef);
   check_risk(risk, model.loss);
   return second_moment(risk, kl, n, delta, effective_moment(model.loss, mean, variance));
 }
 
-double gaussian_linear(double risk, double kl, double n, double delta, const LinearModel& model,
+double gaussian_linear(double risk, double kl, double n, double delta, const DataModel& model,
                        Gaussian posterior, double max_norm) {
   check_model(model);
   check_size("max_norm", max_norm);

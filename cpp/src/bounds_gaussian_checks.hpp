@@ -16,7 +16,7 @@ inline void check_risk(double risk, QuadraticLoss loss) {
           "at least the loss of an exact prediction", risk);
 }
 
-inline void check_model(const LinearModel& model) {
+inline void check_model(const DataModel& model) {
   check_positive("input_variance", model.input_variance);
   check_size("noise_variance", model.noise_variance);
   check_loss(model.loss);

@@ -136,8 +136,7 @@ double log_mean(const Integrand& f) {
 
 }  // namespace
 
-double gaussian_psi(double lambda, double n, const LinearModel& model,
-                    const IsotropicPrior& prior) {
+double gaussian_psi(double lambda, double n, const DataModel& model, const IsotropicPrior& prior) {
   check_positive("lam", lambda);
   check_count("n", n);
   check_model(model);

@@ -27,11 +27,11 @@ struct Expansion {
 };
 
 struct Workspace {
-  explicit Workspace(const GaussianClassifier& classifier)
+  explicit Workspace(const LinearModel& classifier)
       : random(classifier.rank() > 0), block(classifier) {}
 
   bool random;
-  ScoredBlock block;
+  ModelBlock block;
   Panel labels{1};
   Panel weights{1};
   std::vector<double> curvatures;
@@ -41,7 +41,7 @@ Expansion expand(const Rows& x, const Rows& labels, const Rows* weights, Index f
                  Workspace& space, const Execution& execution) {
   Expansion sum{0, std::vector<double>(x.columns() + 1), Statistics()};
   space.curvatures.resize(end - first + Panel::row_multiple);
-  for (Index begin = first; begin < end; begin += ScoredBlock::capacity) {
+  for (Index begin = first; begin < end; begin += ModelBlock::capacity) {
     space.block.load(x, begin);
     const Panel& design = space.block.design();
     space.labels.load(labels, begin, design.size());
@@ -51,7 +51,7 @@ Expansion expand(const Rows& x, const Rows& labels, const Rows* weights, Index f
       std::fill_n(space.weights.column(0) + design.size(), Panel::row_multiple, 0.0);
       std::fill_n(space.weights.column(0), design.size(), 1.0);
     }
-    double slopes[ScoredBlock::capacity];
+    double slopes[ModelBlock::capacity];
     const auto& kernel = kernels::classification();
     const double *label = space.labels.column(0), *weight = space.weights.column(0);
     double* curvatures = &space.curvatures[begin - first];
@@ -94,9 +94,8 @@ std::vector<double> flatten(const Expansion& expansion, const std::vector<double
 
 }  // namespace
 
-std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const Rows& x,
-                                   const Rows& labels, const Rows* weights,
-                                   const Execution& execution) {
+std::vector<double> log_loss_terms(const LinearModel& classifier, const Rows& x, const Rows& labels,
+                                   const Rows* weights, const Execution& execution) {
   require_one_per_row(labels, x, "y");
   if (weights != nullptr) require_one_per_row(*weights, x, "sample_weight");
   const bool wide = x.columns() >= wide_features;
@@ -116,27 +115,23 @@ std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const R
         return expand(x, labels, weights, task * task_rows, end, spaces[worker], within_task);
       },
       [&](const Expansion& part) { total.add(part); });
-  return flatten(total, classifier.shift());
+  return flatten(total, classifier.centre());
 }
 
-double leave_one_out_error(const GaussianClassifier& posterior, const Rows& x, const Rows& labels) {
+std::vector<double> leave_one_out_scores(const LinearModel& posterior, const Rows& x,
+                                         const Rows& labels) {
   require_one_per_row(labels, x, "y");
-  ScoredBlock block(posterior);
-  Panel label_panel(1);
-  double errors = 0;
-  for (Index begin = 0; begin < x.size(); begin += ScoredBlock::capacity) {
-    block.load(x, begin);
-    label_panel.load(labels, begin, block.design().size());
-    for (Index i = 0; i < label_panel.size(); ++i) {
-      const double margin = (2 * label_panel.column(0)[i] - 1) * block.means()[i];
-      const double residual = 1 / (1 + std::exp(margin));
+  std::vector<double> scores(x.size());
+  for_each_block(posterior, x, Execution{1}, [&](ModelBlock& block, Index begin) {
+    for (Index i = 0; i < block.size(); ++i) {
+      const double sign = 2 * labels.at(begin + i, 0) - 1;
+      const double residual = 1 / (1 + std::exp(sign * block.means()[i]));
       const double pull = residual * block.variances()[i];
       const double leverage = (1 - residual) * pull;
-      errors += static_cast<double>(margin * (1 - leverage) <= pull);
+      scores[begin + i] = block.means()[i] - sign * pull / std::max(1 - leverage, 1e-12);
     }
-  }
-  // Half an error is added, since a rate of zero would stake everything on seeing none.
-  return (errors + 0.5) / (static_cast<double>(x.size()) + 1);
+  });
+  return scores;
 }
 
 }  // namespace pacbayes

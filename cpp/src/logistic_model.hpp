@@ -99,7 +99,7 @@ class Model {
 
   double effect(const Vector& weights, Index i) const { return std::abs(weights[i]) * spreads_[i]; }
 
-  GaussianClassifier classifier(const Vector& weights, const Matrix& factor = {}) const {
+  LinearModel classifier(const Vector& weights, const Matrix& factor = {}) const {
     Vector mean(features() + 1);
     Matrix full_factor(factor.rows(), features() + 1);
     for (Index i = 0; i < size(); ++i) {
@@ -180,8 +180,8 @@ std::optional<Index> separating_column(const Model& model, const LogLossPass& pa
 
 // The Gaussian of least KL to the posterior, if Laplace's, which has this mode and precision, is
 // far from it.
-std::optional<GaussianClassifier> variational_posterior(const Model& model, const LogLossPass& pass,
-                                                        const Vector& precisions, Vector mode,
-                                                        Matrix precision);
+std::optional<LinearModel> variational_posterior(const Model& model, const LogLossPass& pass,
+                                                 const Vector& precisions, Vector mode,
+                                                 Matrix precision);
 
 }  // namespace pacbayes::logistic

@@ -86,9 +86,9 @@ std::optional<Index> separating_column(const Model& model, const LogLossPass& pa
   return std::nullopt;
 }
 
-std::optional<GaussianClassifier> variational_posterior(const Model& model, const LogLossPass& pass,
-                                                        const Vector& precisions, Vector mode,
-                                                        Matrix precision) {
+std::optional<LinearModel> variational_posterior(const Model& model, const LogLossPass& pass,
+                                                 const Vector& precisions, Vector mode,
+                                                 Matrix precision) {
   constexpr int max_passes = 200;
   constexpr double least_gain = 1e-4;  // in nats, for a whole step
   const auto cholesky = DenseCholesky::factorise(precision);

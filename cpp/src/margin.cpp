@@ -6,15 +6,15 @@
 #include "kernels/classification.hpp"
 #include "pacbayes/bounds.hpp"
 #include "pacbayes/errors.hpp"
-#include "pacbayes/linear_classifier.hpp"
+#include "pacbayes/linear_model.hpp"
 #include "pacbayes/minimise.hpp"
 
 namespace pacbayes {
 namespace {
 
 // The deterministic classifier whose score is the unit weight vector times (x, constant).
-GaussianClassifier unit_classifier(std::span<const double> coefficients, double intercept,
-                                   double constant) {
+LinearModel unit_classifier(std::span<const double> coefficients, double intercept,
+                            double constant) {
   require(constant >= 0 && constant < 1e150, "intercept_scaling", "from 0 to 1e150", constant);
   require(constant > 0 || intercept == 0, "intercept_scaling",
           "positive for a model with an intercept", constant);
@@ -24,7 +24,7 @@ GaussianClassifier unit_classifier(std::span<const double> coefficients, double 
   for (const double weight : weights) norm = std::hypot(norm, weight);
   for (double& weight : weights) weight /= norm > 0 ? norm : 1.0;
   weights.back() *= constant;
-  return {std::vector<double>(coefficients.size()), weights, Matrix(0, std::ssize(weights))};
+  return {std::vector<double>(coefficients.size()), weights};
 }
 
 }  // namespace
@@ -33,30 +33,24 @@ std::vector<double> normalised_margins(std::span<const double> coefficients, dou
                                        double constant, const Rows& x, const Rows& labels,
                                        const Execution& execution) {
   require_one_per_row(labels, x, "y");
-  const GaussianClassifier classifier = unit_classifier(coefficients, intercept, constant);
-  constexpr Index task_rows = 64 * ScoredBlock::capacity;
+  const LinearModel classifier = unit_classifier(coefficients, intercept, constant);
   std::vector<double> margins(x.size());
-  parallel_for(execution, ceil_divide(x.size(), task_rows), [&](Index task, int /*worker*/) {
-    ScoredBlock block(classifier);
+  for_each_block(classifier, x, execution, [&](ModelBlock& block, Index begin) {
+    const Panel& design = block.design();
     Panel label_panel(1);
-    const Index end = std::min(x.size(), (task + 1) * task_rows);
-    for (Index begin = task * task_rows; begin < end; begin += ScoredBlock::capacity) {
-      block.load(x, begin);
-      const Panel& design = block.design();
-      label_panel.load(labels, begin, design.size());
-      double* squares = block.variances();
-      for (Index j = 0; j < x.columns(); ++j) {
-        kernels::classification().add_squares(design.column(j), squares, design.padded_size());
+    label_panel.load(labels, begin, design.size());
+    double* squares = block.variances();
+    for (Index j = 0; j < x.columns(); ++j) {
+      kernels::classification().add_squares(design.column(j), squares, design.padded_size());
+    }
+    for (Index i = 0; i < design.size(); ++i) {
+      const double score = (2 * label_panel.column(0)[i] - 1) * block.means()[i];
+      const double square = squares[i] + constant * constant;
+      if (score == 0) continue;
+      if (!std::isnormal(square)) {
+        throw LocatedError("the values are too large or too small to square", "X", begin + i, {});
       }
-      for (Index i = 0; i < design.size(); ++i) {
-        const double score = (2 * label_panel.column(0)[i] - 1) * block.means()[i];
-        const double square = squares[i] + constant * constant;
-        if (score == 0) continue;
-        if (!std::isnormal(square)) {
-          throw LocatedError("the values are too large or too small to square", "X", begin + i, {});
-        }
-        margins[begin + i] = score / std::sqrt(square);
-      }
+      margins[begin + i] = score / std::sqrt(square);
     }
   });
   return margins;

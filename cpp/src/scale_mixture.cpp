@@ -36,8 +36,8 @@ double support_cost(Index zeros, Index weights) {
 
 }  // namespace
 
-double divergence_from_scale_mixture(const GaussianClassifier& posterior) {
-  const GaussianClassifier raw = posterior.unshifted();
+double divergence_from_scale_mixture(const LinearModel& posterior) {
+  const LinearModel raw = posterior.about(std::vector<double>(posterior.features()));
   const Index weights = raw.features() + 1;
   std::vector<double> moments;
   // Unshifting is a shear, so the determinant is still that of the triangular factor.

@@ -27,16 +27,28 @@ Split::Split(std::uint64_t seed, Index offset, const std::vector<double>& edges)
     edges_.push_back(static_cast<std::uint64_t>(std::ceil(edge * 0x1p53)));
 }
 
-void Split::find_slots(Index begin, Index count, Index* out) const {
+std::vector<Index> Split::count_edges(Index begin, Index end) const {
+  require(begin <= end, "the number of rows", "at least 0", static_cast<double>(end - begin));
+  std::vector<Index> counts(end - begin + 8);
   kernels::keys().count_edges(
-      {key_state(seed_, offset_ + begin), key_step, count, edges_.data(), std::ssize(edges_)}, out);
+      {key_state(seed_, offset_ + begin), key_step, end - begin, edges_.data(), std::ssize(edges_)},
+      counts.data());
+  return counts;
+}
+
+std::vector<Index> Split::parts_of(Index begin, Index end) const {
+  std::vector<Index> found = count_edges(begin, end);
+  found.resize(end - begin);
+  const Index last = parts();
+  for (Index& part : found) part = (part > last ? 0 : part) - 1;
+  return found;
 }
 
 std::vector<std::vector<Index>> Split::deal(Index begin, Index end) const {
   // A counting sort, since a branch on a random key would be mispredicted at every other row.
   const Index edge_count = std::ssize(edges_);
-  std::vector<Index> slots(end - begin + 8), sizes(edge_count + 1);
-  find_slots(begin, end - begin, slots.data());
+  const std::vector<Index> slots = count_edges(begin, end);
+  std::vector<Index> sizes(edge_count + 1);
   for (Index i = 0; i < end - begin; ++i) ++sizes[slots[i]];
   std::vector<std::vector<Index>> rows(edge_count + 1);
   std::vector<Index*> next(edge_count + 1);
@@ -50,23 +62,27 @@ std::vector<std::vector<Index>> Split::deal(Index begin, Index end) const {
   return rows;
 }
 
-std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, Index size) {
+std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, Index size,
+                                 double low) {
   require(size > 0, "the sample's size", "positive", static_cast<double>(size));
   std::vector<std::pair<double, Index>> kept;
   // Keys are uniform, so a threshold a little over size / count almost always keeps enough.
   const auto wanted = static_cast<double>(size);
-  double threshold = (wanted + 4 * std::sqrt(wanted)) / static_cast<double>(count);
-  while (std::ssize(kept) < std::min(size, count)) {
+  double width = (wanted + 4 * std::sqrt(wanted)) / static_cast<double>(count);
+  for (bool all = false; !all && std::ssize(kept) < size; width *= 2) {
     kept.clear();
+    const double threshold = low + width;
     for (Index row = 0; row < count; ++row) {
       if (row % rows_between_checkpoints == 0) checkpoint();
+      // Keys below `low` are moved past 1, since a branch on them would often be mispredicted.
       const double key = row_key(seed, offset + row);
-      if (key < threshold) kept.emplace_back(key, row);
+      if (key + static_cast<double>(key < low) * 2 < std::min(threshold, 1.0))
+        kept.emplace_back(key, row);
     }
-    threshold *= 2;
+    all = threshold >= 1;
   }
   std::ranges::sort(kept);
-  kept.resize(std::min(size, count));
+  kept.resize(std::min<Index>(size, std::ssize(kept)));
   std::vector<Index> rows(kept.size());
   std::ranges::transform(kept, rows.begin(), &std::pair<double, Index>::second);
   return rows;

@@ -1,9 +1,10 @@
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <vector>
 
 #include "check.hpp"
-#include "pacbayes/gibbs_classifier.hpp"
+#include "pacbayes/data_free.hpp"
 #include "pacbayes/logistic.hpp"
 #include "pacbayes/margin.hpp"
 
@@ -16,13 +17,13 @@ constexpr Execution three_threads{3};
 
 double normal_tail(double x) { return std::erfc(x / std::numbers::sqrt2) / 2; }
 
-double score(const GaussianClassifier& classifier, const double* weights, const double* row) {
+double score(const LinearModel& classifier, const double* weights, const double* row) {
   double sum = weights[features];
-  for (Index j = 0; j < features; ++j) sum += weights[j] * (row[j] - classifier.shift()[j]);
+  for (Index j = 0; j < features; ++j) sum += weights[j] * (row[j] - classifier.centre()[j]);
   return sum;
 }
 
-double slow_gibbs_errors(const GaussianClassifier& classifier, const Matrix& x, const Matrix& y) {
+double slow_gibbs_errors(const LinearModel& classifier, const Matrix& x, const Matrix& y) {
   double errors = 0;
   for (Index i = 0; i < rows; ++i) {
     double spread = 0;
@@ -35,13 +36,13 @@ double slow_gibbs_errors(const GaussianClassifier& classifier, const Matrix& x, 
   return errors;
 }
 
-GaussianClassifier checked_logistic_fit(const Matrix& x, const Matrix& y) {
+LinearModel checked_logistic_fit(const Matrix& x, const Matrix& y) {
   Statistics statistics;
   statistics.update(rows_of(x), rows_of(y));
-  const auto pass = [&](const GaussianClassifier& classifier) {
+  const auto pass = [&](const LinearModel& classifier) {
     return log_loss_terms(classifier, rows_of(x), rows_of(y), nullptr, three_threads);
   };
-  GaussianClassifier fit = fit_logistic(statistics, pass, {false, 1.0}).posterior;
+  LinearModel fit = fit_logistic(statistics, pass, {false, 1.0}).posterior;
   std::vector<double> probabilities(2 * rows);
   class_probabilities(fit.with_spread(0), rows_of(x), probabilities.data(), three_threads);
   double slope = fit.mean()[0];
@@ -73,13 +74,17 @@ void run_tests() {
   Matrix y = normal_matrix(rows, 1, 2);
   for (Index i = 0; i < rows; ++i) y(i, 0) = 2 * x(i, 0) + y(i, 0) > 0.5 ? 1 : 0;
 
-  const GaussianClassifier laplace = checked_logistic_fit(x, y);
-  const GibbsPosterior posterior =
-      minimise_kl_bound(laplace, rows_of(x), rows_of(y), 0.05, three_threads);
-  const ErrorCount count = count_errors(posterior.classifier, LabelRule::sign, rows_of(x),
-                                        rows_of(y), {}, three_threads);
-  check_near(count.errors, slow_gibbs_errors(posterior.classifier, x, y), 1e-8, "Gibbs errors");
-  check(count.rows == rows && count.errors < 0.16 * rows, "the posterior fits the rows");
+  const LinearModel laplace = checked_logistic_fit(x, y);
+  const DataFreeStart start = start_classification(laplace, rows_of(x), rows_of(y), three_threads);
+  const GaussianLoss loss = GaussianLoss::wrong_sign();
+  const BoundMinimiser minimiser(start.prior, loss, rows_of(x), rows_of(y), three_threads);
+  const LinearModel posterior =
+      minimiser.minimise_seeger(start.guesses[0], rows, 0.05).posterior.applied_to(start.prior);
+  std::vector<double> losses(rows);
+  expected_losses(posterior, loss, rows_of(x), rows_of(y), losses.data(), three_threads);
+  const double errors = std::accumulate(losses.begin(), losses.end(), 0.0);
+  check_near(errors, slow_gibbs_errors(posterior, x, y), 1e-8, "Gibbs errors");
+  check(errors < 0.16 * rows, "the posterior fits the rows");
   check_margins(x, y);
 }
 

@@ -26,7 +26,11 @@ double normal_tail(double z) { return std::erfc(z / std::numbers::sqrt2) / 2; }
 void run_tests() {
   const Matrix x = normal_matrix(rows, features, 1), y = normal_matrix(rows, 1, 2);
   const Matrix functions = normal_matrix(3, features + 1, 3);
-  const LinearModels models(std::vector<double>(features), functions, range);
+  const std::vector<double> centre(features), first(functions.row(0), functions.row(1));
+  Matrix others(2, features + 1);
+  std::copy_n(functions.row(1), 2 * (features + 1), others.data());
+  const LinearModel alternatives(centre, std::vector<double>(features + 1), functions);
+  const LinearModel gaussian(centre, first, others);
   const Split split(7, 100, {0.2, 0.3, 0.6, 0.9});
   const Execution threads{3};
 
@@ -48,22 +52,26 @@ void run_tests() {
         normal_tail((tolerance - bias) / spread) + normal_tail((tolerance + bias) / spread);
   }
 
-  const Tally squared =
-      tally_squared_errors(models, rows_of(x), rows_of(y), split, {&bet, 1}, threads);
-  check_near(squared.losses[0], squares, 1e-8, "the sum of squared errors");
-  check_near(squared.log_products[0], log_product, 1e-8, "the product");
-  const Tally missed =
-      tally_misses(models, rows_of(x), rows_of(y), split, {&tolerance, 1}, threads);
-  check(missed.losses[0] == misses, "the misses");
-  const Tally gaussian =
-      tally_gaussian(models, rows_of(x), rows_of(y), split, tolerance, {}, threads);
-  check_near(gaussian.losses[0], gaussian_misses, 1e-8, "a Gaussian predictor's misses");
-
-  const auto parts = statistics_by_part(rows_of(x), rows_of(y), split, threads);
-  for (Index k = 0; k < 3; ++k) {
-    check(static_cast<double>(parts[k].rows()) == squared.rows[k], "both passes deal alike");
+  const std::vector<Index> parts = split.parts_of(0, rows);
+  std::vector<double> errors(rows), losses(rows);
+  predict_chosen(alternatives, range, parts, rows_of(x), errors.data(), threads);
+  for (Index i = 0; i < rows; ++i) {
+    errors[i] = std::abs(errors[i] - y(i, 0));
+    losses[i] = errors[i] * errors[i] / 256;
   }
-  check(gaussian.rows[0] + gaussian.rows[1] + gaussian.rows[2] == counted, "the rows counted");
+  const std::vector<double> sums = sum_losses(losses, parts, {&bet, 1});
+  check_near(sums[0], squares, 1e-8, "the sum of squared errors");
+  check_near(sums[1], log_product, 1e-8, "the product");
+  check(count_misses(errors, parts, {&tolerance, 1})[0] == misses, "the misses");
+  expected_losses(gaussian, GaussianLoss::miss(tolerance), rows_of(x), rows_of(y), losses.data(),
+                  threads);
+  check_near(sum_losses(losses, parts, {})[0], gaussian_misses, 1e-8, "Gaussian misses");
+
+  const auto statistics = statistics_by_part(rows_of(x), rows_of(y), split, threads);
+  for (Index k = 0; k < 3; ++k) {
+    check(statistics[k].rows() == std::ranges::count(parts, k), "both passes deal alike");
+  }
+  check(static_cast<double>(rows - std::ranges::count(parts, -1)) == counted, "the rows counted");
 }
 
 }  // namespace pacbayes::tests

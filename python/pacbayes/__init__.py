@@ -4,20 +4,22 @@ from importlib import import_module as _import_module
 from typing import Any as _Any
 
 from pacbayes import _forking as _forking  # it must see every fork
+from pacbayes import _old_pickles
 from pacbayes._errors import BoundaryWarning, NumericalError, PrecisionWarning
 
 __version__ = "0.1.0"
+_old_pickles.install()
 
 # Each loads on first use, since scikit-learn and Matplotlib take a second to import.
 _HOMES = {
     "AveragingRegressor": "_averaging",
     "BayesianLogisticClassifier": "_logistic",
     "BayesianRegressor": "_regressor",
-    "Certificate": "_certificate",
+    "Certificate": "_certify.certificate",
     "CertifiedClassifier": "_certified_classifier",
     "CertifiedRegressor": "_certified_regressor",
     "MAPRegressor": "_point_estimates",
-    "RiskMonitor": "_monitor",
+    "RiskMonitor": "_certify.monitor",
     "Selection": "_selection",
     "Statistics": "_statistics",
     "bounds": "bounds",

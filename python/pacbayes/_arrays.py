@@ -24,6 +24,8 @@ class Columns(NamedTuple):
     n_rows: int
     n_columns: int
     names: tuple[str, ...] | None = None
+    # A user's frame that is kept intact for their transformer. `blocks` then has no columns.
+    frame: Any = None
 
     def rows(self, which: slice | NDArray[Any]) -> "Columns":
         """The rows of a slice (a view), or of an index or mask (a copy)."""
@@ -31,11 +33,23 @@ class Columns(NamedTuple):
             blocks = tuple(block[which] for block in self.blocks)
             return self._replace(blocks=blocks, n_rows=len(blocks[0]))
         block = self.blocks[which]
-        return self._replace(blocks=block, n_rows=len(block))
+        frame = None if self.frame is None else _frame_rows(self.frame, which)
+        return self._replace(blocks=block, n_rows=len(block), frame=frame)
 
     def to_numpy(self) -> NDArray[Any]:
         """One two-dimensional array, which is a copy if the columns are separate."""
         return np.column_stack(self.blocks) if isinstance(self.blocks, tuple) else self.blocks
+
+
+def _frame_rows(frame: Any, which: slice | NDArray[Any]) -> Any:
+    if not isinstance(which, slice) and which.dtype == bool:
+        which = np.flatnonzero(which)
+    if hasattr(frame, "iloc"):
+        # The index is the position in the file, which tells of the target if the file is sorted.
+        return frame.iloc[which].reset_index(drop=True)
+    import narwhals
+
+    return narwhals.from_native(frame, eager_only=True)[which].to_native()
 
 
 def as_floats(data: Any, name: str) -> NDArray[Any]:
@@ -99,6 +113,16 @@ def _frame_columns(data: Any, name: str) -> Columns | None:
     return Columns(blocks, len(blocks[0]), len(blocks), tuple(map(str, labels)) if named else None)
 
 
+def numbered(X: Columns) -> Blocks:
+    """The values, with an intact frame's cells that are not numbers replaced by their ranks."""
+    if (found := frame_values(X.frame)) is None or not found[0]:
+        return X.blocks
+    return tuple(
+        as_floats(v if v.dtype.kind in "biuf" else np.unique_inverse(v.astype(str))[1], "X")
+        for v in map(np.asarray, found[1])
+    )
+
+
 def _pandas_values(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) or series.dtype.kind not in "biuf":
         return series.to_numpy()
@@ -155,6 +179,18 @@ def require_same_names(expected: Sequence[str] | None, got: Sequence[str] | None
                 f"column {position} is named {new!r} but was {old!r} before: "
                 "the columns must have the same names, in the same order"
             )
+
+
+def require_data(n_rows: float, n_features: int) -> None:
+    """Refuse an empty fit, in the words that scikit-learn's checks look for."""
+    shape = f"shape=({n_rows:.0f}, {n_features})"
+    if n_rows == 0:
+        raise ValueError(
+            f"X has 0 sample(s) ({shape}), or every weight is zero, "
+            "while a minimum of 1 is required."
+        )
+    if n_features == 0:
+        raise ValueError(f"X has 0 feature(s) ({shape}) while a minimum of 1 is required.")
 
 
 def thread_count(n_threads: Any) -> int:

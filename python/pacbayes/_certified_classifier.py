@@ -5,43 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from pacbayes._arrays import (
-    FloatArray,
-    probability,
-    require_choice,
-    require_same_names,
-    thread_count,
-)
-from pacbayes._certificate import Certificate
-from pacbayes._classifier_methods import Certified, Settings, certify_classifier
-from pacbayes._draws import draws
+from pacbayes._arrays import FloatArray, require_choice, thread_count
+from pacbayes._certified import CertifiedEstimator
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.engine import Method, Outcome
+from pacbayes._certify.logistic_learner import LogisticLearner
+from pacbayes._certify.losses import WrongClass
+from pacbayes._certify.predictor import Predictor
 from pacbayes._effects import Centring
-from pacbayes._errors import locate
-from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
-from pacbayes._features import (
-    FrameSource,
-    candidates,
-    frame_names,
-    is_frame,
-    refuse_saving,
-    transformed_chunks,
-)
-from pacbayes._labels import LabelledRows, code_labels, label_source, restore_classes
-from pacbayes._linear_classifiers import (
-    PREDICTORS,
-    coefficients,
-    restore_names,
-    restore_weights,
-    weights_state,
-)
-from pacbayes._notebook import ShowsResult
-from pacbayes._splitting import refuse_fit_arguments, resolve_seed
+from pacbayes._estimator import require_fitted, restore_names
+from pacbayes._features import Features, refuse_saving
+from pacbayes._labels import code_labels, label_source, restore_classes
+from pacbayes._linear_classifiers import restore_weights, weights_state
+from pacbayes._splitting import refuse_fit_arguments
 
 
-class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
+class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     """A classifier of two classes, with a certificate for exactly what `predict` does.
 
     With probability at least ``1 - delta`` over independent, identically distributed rows, the
@@ -103,72 +85,39 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
         """Learn the classifier and its certificate. Sample weights are refused."""
         refuse_fit_arguments(refused)
-        settings = Settings(
-            self._construction(),
-            self.predictor,
-            probability("delta", self.delta),
-            resolve_seed(self.random_state),
-            thread_count(self.n_threads),
-        )
-        choices = candidates(self.features)
-        as_frame = is_frame(X) and any(choice is not None for choice in choices)
-        rows = _frame_rows(X, y) if as_frame else code_labels(label_source(X, y))
-        require_data(rows.n_rows, rows.n_columns)
-        certified = certify_classifier(rows, choices, settings)
-        self._centring = Centring.of_source(X, self.n_threads)
-        self._adopt(certified, rows.classes)
-        self._fitted_on_frame = as_frame
-        record_features(self, rows.n_columns, rows.names)
+        method = self._chosen_method()
+        rows = code_labels(label_source(self._columns_to_fit(X), y))
+        if self.prior == "data_free":
+            rows.require_fixed_columns()
+        learner = LogisticLearner(thread_count(self.n_threads))
+        self._certify(X, rows.source, learner, WrongClass(), method)
+        self.classes_ = rows.classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a label for each row. A Gibbs predictor draws afresh for each, in every call."""
-        positive = self._scores(X) > 0
+        positive = self._values(X) > 0
         return self.classes_[positive.astype(np.intp)]
 
     @available_if(lambda self: self.predictor == "fixed")  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> FloatArray:
         """Return scores that are positive where `predict` gives ``classes_[1]``."""
-        return self._scores(X)
+        return self._values(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.non_deterministic = self.predictor == "gibbs"
         return tags
 
-    def _construction(self) -> str:
+    def _chosen_method(self) -> Method:
         require_choice("method", self.method, ("auto", "pac_bayes", "holdout"))
-        require_choice("predictor", self.predictor, PREDICTORS)
-        require_choice("prior", self.prior, ("learnt", "data_free"))
-        if self.method == "holdout" and self.prior == "data_free":
-            raise ValueError('prior="data_free" needs method="pac_bayes": a hold-out has no prior')
-        by_default = (self.method, self.predictor, self.prior) == ("auto", "fixed", "learnt")
-        return "holdout" if self.method == "holdout" or by_default else self.prior
+        if self.method != "auto":
+            return self._method(self.method)
+        by_default = (self.predictor, self.prior) == ("fixed", "learnt")
+        return self._method("holdout" if by_default else "pac_bayes")
 
-    def _adopt(self, result: Certified, classes: NDArray[Any]) -> None:
-        self.coef_, self.intercept_ = coefficients(result.classifier)
-        self.features_, self._classifier, self.certificate_ = result
-        self.classes_ = classes
-        self._draws = draws([result.certificate.seed or 0, 2])
-
-    def _scores(self, X: Any) -> FloatArray:
-        require_fitted(self)
-        if self._fitted_on_frame and is_frame(X):
-            if X.shape[1] != self.n_features_in_:
-                raise ValueError(f"X has {X.shape[1]} columns, but fit saw {self.n_features_in_}")
-            require_same_names(getattr(self, "feature_names_in_", None), frame_names(X))
-        else:
-            X = matching_columns(self, X)
-        parts = [np.empty(0)]
-        for start, chunk in transformed_chunks(self.features_, X):
-            gibbs = self.certificate_.predictor == "gibbs"
-            noise = self._draws.standard_normal(chunk.n_rows) if gibbs else None
-            with locate(chunk.names, start):
-                parts.append(
-                    self._classifier.scores(chunk.blocks, noise, thread_count(self.n_threads))
-                )
-        return np.concatenate(parts)
+    def _describe(self, coefficients: FloatArray, intercept: float) -> None:
+        self.coef_, self.intercept_ = coefficients[np.newaxis], np.array([intercept])
 
     def _to_state(self) -> dict[str, Any]:
         require_fitted(self)
@@ -176,7 +125,7 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", None)
         return {
             "parameters": {"method": self.method, "prior": self.prior},
-            "weights": weights_state(self._classifier),
+            "weights": weights_state(self._predictor.linear.gaussian()),
             "classes": self.classes_.tolist(),
             "certificate": self.certificate_._to_state(),
             "centring": Centring.to_state(Centring.of_estimator(self)),
@@ -193,20 +142,11 @@ class CertifiedClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             prior=state["parameters"]["prior"],
             random_state=certificate.seed,
         )
-        model._construction()
-        classifier = restore_weights(state["weights"])
-        model._adopt(Certified(None, classifier, certificate), restore_classes(state["classes"]))
-        model._fitted_on_frame = False
-        # Replaying the seed would give every process that loads the model the same draws.
-        model._draws = draws()
-        n_columns = len(classifier.shift)
-        model._centring = Centring.from_state(state.get("centring"), n_columns)
-        record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
+        model._chosen_method()
+        weights = restore_weights(state["weights"])
+        outcome = Outcome(Features(), Predictor.of_classifier(weights), certificate)
+        width = len(weights.centre)
+        model._centring = Centring.from_state(state.get("centring"), width)
+        model._adopt(outcome, width, restore_names(state["feature_names"], width))
+        model.classes_ = restore_classes(state["classes"])
         return model
-
-
-def _frame_rows(frame: Any, y: Any) -> LabelledRows:
-    """Rows that reach `features` as a frame, text columns included."""
-    rows = code_labels(label_source(np.empty((len(frame), 0)), y))
-    source = FrameSource(frame, next(rows.source.batches()).y)
-    return rows._replace(source=source, n_columns=frame.shape[1], names=frame_names(frame))

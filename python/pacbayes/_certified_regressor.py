@@ -1,34 +1,32 @@
 """A regressor that comes with a proven bound on its error."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
 from pacbayes import _features
-from pacbayes._arrays import FloatArray, as_targets, require_same_names, thread_count
-from pacbayes._certificate import Certificate
-from pacbayes._certification import fitting
-from pacbayes._certification.predictor import Predictor
-from pacbayes._certification.study import Fit
-from pacbayes._certification.task import checked_task
-from pacbayes._draws import draws
+from pacbayes._arrays import FloatArray, require_choice, thread_count
+from pacbayes._certified import CertifiedEstimator
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.engine import Outcome
+from pacbayes._certify.linear_learner import LinearLearner
+from pacbayes._certify.losses import regression_loss
+from pacbayes._certify.predictor import Predictor
 from pacbayes._effects import Centring
-from pacbayes._errors import locate, warn
-from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
-from pacbayes._notebook import ShowsResult
-from pacbayes._sources import ArraySource, RowSource, as_source
-from pacbayes._splitting import refuse_fit_arguments, resolve_seed
+from pacbayes._errors import warn
+from pacbayes._estimator import require_fitted, restore_names
+from pacbayes._sources import ArraySource, as_source
+from pacbayes._splitting import refuse_fit_arguments
 
 # Far more than can be fitted; it keeps a damaged file from asking for all of memory.
 _MOST_COLUMNS = 1_000_000
 
 
-class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
+class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     """Bayesian linear regression with a certificate that covers exactly what `predict` does.
 
     The certificate assumes that the rows, new ones included, are independent and identically
@@ -105,70 +103,25 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
         `sample_weight` is refused, since weighted rows are not independent.
         """
         refuse_fit_arguments(refused)
-        task = checked_task(
-            loss=self.loss,
-            target_range=self.target_range,
-            tolerance=self.tolerance,
-            miss_rate=self.miss_rate,
-            delta=self.delta,
-            predictor=self.predictor,
-            n_threads=self.n_threads,
-        )
-        method = fitting.resolve_method(task, self.method, self.prior)
-        candidates = _features.candidates(self.features)
-        task = replace(task, given_seed=resolve_seed(self.random_state))
-
-        source: RowSource
-        if _features.is_frame(X) and any(item is not None for item in candidates):
-            source = _features.FrameSource(X, as_targets(y, len(X)))
-        else:
-            source = as_source(X, y)
-        n_features, names = _columns_of(source)
+        loss = regression_loss(self.loss, self.target_range, self.tolerance, self.miss_rate)
+        require_choice("method", self.method, ("auto", "sequential", "pac_bayes", "holdout"))
+        name = self.method
+        if name == "auto":
+            averages = loss.convex or self.predictor == "gibbs"
+            name = "sequential" if averages else "holdout"
+            name = "pac_bayes" if self.prior == "data_free" else name
+        method = self._method(name, self.miss_rate)
+        source = as_source(self._columns_to_fit(X), y)
+        if source.has_class_target:
+            raise ValueError("the target holds classes, not numbers: use CertifiedClassifier")
         if isinstance(source, ArraySource) and source.batch.y.shape[1:] == (1,):
             warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
-
-        outcome = fitting.certify(task, method, self.prior, candidates, source, n_features)
-        self._centring = Centring.of_source(X, self.n_threads)
-        self._adopt(outcome, n_features, names, draws([task.given_seed, 2]))
-        self._takes_frames = isinstance(source, _features.FrameSource)
+        self._certify(X, source, LinearLearner(thread_count(self.n_threads)), loss, method)
         return self
 
     def predict(self, X: Any) -> FloatArray:
         """One prediction a row. With predictor="gibbs", each comes from a fresh draw."""
-        require_fitted(self)
-        if self._takes_frames and self.features_ is not None and _features.is_frame(X):
-            require_same_names(getattr(self, "feature_names_in_", None), _features.frame_names(X))
-        else:
-            X = matching_columns(self, X)
-            if self._columns is not None:
-                X = _features.take_columns(X, self._columns)
-        threads = thread_count(self.n_threads)
-        pieces = []
-        for start, features in _features.transformed_chunks(self.features_, X):
-            with locate(features.names, start):
-                pieces.append(self._predictor.predict(features, self._generator, threads))
-        return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0), *pieces])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.non_deterministic = self.predictor == "gibbs"
-        return tags
-
-    def _adopt(
-        self,
-        outcome: fitting.Outcome,
-        n_features: int,
-        names: tuple[str, ...] | None,
-        generator: np.random.Generator,
-    ) -> None:
-        self._predictor, self.certificate_ = outcome.fit
-        self.features_, self._columns = outcome.features, outcome.columns
-        self._generator = generator
-        self.coef_, self.intercept_ = self._predictor.mean_function()
-        if self._columns is not None and self.features_ is None:
-            kept, self.coef_ = self.coef_, np.zeros(n_features)
-            self.coef_[self._columns] = kept
-        record_features(self, n_features, names)
+        return self._values(X)
 
     def _to_state(self) -> dict[str, Any]:
         require_fitted(self)
@@ -185,7 +138,7 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
             "settings": settings,
             "certificate": self.certificate_._to_state(),
             "predictor": self._predictor.to_state(),
-            "columns": self._columns,
+            "columns": self._features.columns,
             "n_features": self.n_features_in_,
             "centring": Centring.to_state(Centring.of_estimator(self)),
             "feature_names": None if names is None else list(names),
@@ -197,33 +150,13 @@ class CertifiedRegressor(ShowsResult, RegressorMixin, BaseEstimator):
         if model.target_range is not None:
             low, high = model.target_range
             model.target_range = (low, high)
-        fit = Fit(
-            Predictor.from_state(state["predictor"]), Certificate._from_state(state["certificate"])
-        )
-        n_features, n_read = int(state["n_features"]), len(fit.predictor.models.centre)
-        columns = _checked_columns(state["columns"], n_features, n_read)
-        names = None if state["feature_names"] is None else tuple(map(str, state["feature_names"]))
-        if names is not None and len(names) != n_features:
-            raise ValueError(f"there are {len(names)} names for {n_features} columns")
-        # Seeded draws would be the same after every load, and so not fresh.
-        model._adopt(fitting.Outcome(fit, None, columns), n_features, names, draws())
-        model._takes_frames = False
+        predictor, n_features = Predictor.from_state(state["predictor"]), int(state["n_features"])
+        columns = _checked_columns(state["columns"], n_features, len(predictor.linear.centre))
+        certificate = Certificate._from_state(state["certificate"])
+        outcome = Outcome(_features.Features(columns), predictor, certificate)
+        model._adopt(outcome, n_features, restore_names(state["feature_names"], n_features))
         model._centring = Centring.from_state(state.get("centring"), n_features)
         return model
-
-
-def _columns_of(source: RowSource) -> tuple[int, tuple[str, ...] | None]:
-    """The number and the names of the columns of a source that is not empty."""
-    if isinstance(source, _features.FrameSource):
-        require_data(*source.frame.shape)
-        return source.frame.shape[1], _features.frame_names(source.frame)
-    if getattr(source, "has_class_target", False):
-        raise ValueError("the target holds classes, not numbers: use CertifiedClassifier")
-    for batch in source.batches():
-        if batch.X.n_rows > 0 or isinstance(source, ArraySource):
-            require_data(batch.X.n_rows, batch.X.n_columns)
-            return batch.X.n_columns, batch.X.names
-    raise ValueError("there are no rows to read")
 
 
 def _checked_columns(saved: Any, n_features: int, n_read: int) -> NDArray[np.int64] | None:

@@ -77,7 +77,8 @@ class Centring(NamedTuple):
         coef, intercept = estimator.coef_, estimator.intercept_
         if not hasattr(estimator, "approximate_log_evidence_"):
             return Effects(self, self.estimates(coef, intercept)[:, np.newaxis])
-        means, deviations = self.moments(coef, intercept, estimator._posterior.unshifted().factor)
+        factor = estimator._posterior.about(np.zeros(estimator.n_features_in_)).factor
+        means, deviations = self.moments(coef, intercept, factor)
         return Effects(self, normal_intervals(means, deviations, level))
 
     def of_levels(self, lines: Sequence[Value]) -> dict[str, Value]:

@@ -41,6 +41,10 @@ class LocatedError(ValueError):
         return f"{', '.join(place)}: {problem}"
 
 
+class LocatedOverflow(LocatedError, NumericalError):
+    """A row's values are finite, but too large to compute with."""
+
+
 class locate:
     """Within this context, a LocatedError gets X's column names and its batch's first row."""
 

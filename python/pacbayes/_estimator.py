@@ -23,18 +23,6 @@ def require_fitted(estimator: Any) -> None:
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet: call fit first")
 
 
-def require_data(n_rows: float, n_features: int) -> None:
-    """Refuse an empty fit, in the words that scikit-learn's checks look for."""
-    shape = f"shape=({n_rows:.0f}, {n_features})"
-    if n_rows == 0:
-        raise ValueError(
-            f"X has 0 sample(s) ({shape}), or every weight is zero, "
-            "while a minimum of 1 is required."
-        )
-    if n_features == 0:
-        raise ValueError(f"X has 0 feature(s) ({shape}) while a minimum of 1 is required.")
-
-
 def matching_columns(estimator: Any, X: Any) -> Columns:
     """X for a fitted estimator: it must have the columns that `fit` saw."""
     require_fitted(estimator)
@@ -46,3 +34,12 @@ def matching_columns(estimator: Any, X: Any) -> Columns:
         )
     require_same_names(getattr(estimator, "feature_names_in_", None), columns.names)
     return columns
+
+
+def restore_names(names: Any, n_columns: int) -> list[str] | None:
+    """`feature_names_in_` from a saved state."""
+    if names is None:
+        return None
+    if not isinstance(names, list) or [type(name) for name in names] != [str] * n_columns:
+        raise ValueError(f"a model of {n_columns} columns needs as many names")
+    return names

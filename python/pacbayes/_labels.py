@@ -22,21 +22,17 @@ class LabelledRows(NamedTuple):
     n_columns: int
     names: tuple[str, ...] | None
     baseline: float  # the share of the rarer class
-    # A table's indicators of the levels that its rows happen to have.
-    learnt_columns: tuple[int, ...]
-    learns_columns: bool
-    assumptions: tuple[str, ...]
 
     def require_fixed_columns(self) -> None:
         """For the bounds that count every row, and so leave none to choose the columns."""
-        if self.learnt_columns:
+        if self.source.learnt_columns:
             raise ValueError(
                 "this bound counts every row, but the levels of the text columns were read from "
                 "those rows. Leave the text columns out, or use a learnt prior or the hold-out"
             )
 
 
-class _Tally(NamedTuple):
+class _LabelCounts(NamedTuple):
     counts: dict[Any, int]  # of the first three labels at most
     dtype: np.dtype[Any]
     n_columns: int
@@ -60,15 +56,15 @@ def code_labels(
     source: RowSource, *, classes: NDArray[Any] | None = None, weighted: bool = False
 ) -> LabelledRows:
     """Read the labels in one pass. They must be `classes`, or else any two."""
-    tally = source.reduce(partial(_tally, weighted), _merge_tallies)
-    n_rows = sum(tally.counts.values())
+    found = source.reduce(partial(_count_labels, weighted), _merge_counts)
+    n_rows = sum(found.counts.values())
     if n_rows == 0:
         raise ValueError("X has 0 sample(s), while a minimum of 1 is required.")
-    if classes is not None and getattr(source, "has_class_target", False):
+    if classes is not None and source.has_class_target:
         code = partial(_coded, _positive_code(source, classes))
     else:
-        classes = _two_classes(tally) if classes is None else classes
-        for label in tally.counts:
+        classes = _two_classes(found) if classes is None else classes
+        for label in found.counts:
             if label not in classes.tolist():
                 raise ValueError(
                     f"y has the label {label!r}, but the model's classes are {classes.tolist()}"
@@ -79,12 +75,8 @@ def code_labels(
         if type(source) is ArraySource
         else MappedSource(source, code)
     )
-    baseline = 1 - max(tally.counts.values()) / n_rows
-    learnt = tuple(getattr(source, "learnt_columns", ()))
-    shape = (n_rows, tally.n_columns, tally.names)
-    return LabelledRows(
-        coded, classes, *shape, baseline, learnt, source.learns_columns, source.assumptions
-    )
+    baseline = 1 - max(found.counts.values()) / n_rows
+    return LabelledRows(coded, classes, n_rows, found.n_columns, found.names, baseline)
 
 
 def _positive_code(source: Any, classes: NDArray[Any]) -> int:
@@ -112,7 +104,7 @@ def _flat(y: NDArray[Any]) -> NDArray[Any]:
     return y.reshape(-1)
 
 
-def _tally(weighted: bool, batch: Batch) -> _Tally:
+def _count_labels(weighted: bool, batch: Batch) -> _LabelCounts:
     if not weighted:
         refuse_weights(batch.weights)
     y = _flat(batch.y)
@@ -133,7 +125,7 @@ def _tally(weighted: bool, batch: Batch) -> _Tally:
             raise LocatedError("the label is missing", "y", row, []) from None
         counts[label] = int(np.count_nonzero(same))
         unseen &= ~same
-    return _Tally(counts, y.dtype, batch.X.n_columns, batch.X.names)
+    return _LabelCounts(counts, y.dtype, batch.X.n_columns, batch.X.names)
 
 
 def _is_missing(label: Any) -> bool:
@@ -142,14 +134,14 @@ def _is_missing(label: Any) -> bool:
     return label is None or not isinstance(label == label, bool | np.bool_)
 
 
-def _merge_tallies(left: _Tally, right: _Tally) -> _Tally:
+def _merge_counts(left: _LabelCounts, right: _LabelCounts) -> _LabelCounts:
     labels = list(left.counts | right.counts)[:3]
     counts = {label: left.counts.get(label, 0) + right.counts.get(label, 0) for label in labels}
     return left._replace(counts=counts, dtype=np.result_type(left.dtype, right.dtype))
 
 
-def _two_classes(tally: _Tally) -> NDArray[Any]:
-    labels = list(tally.counts)
+def _two_classes(found: _LabelCounts) -> NDArray[Any]:
+    labels = list(found.counts)
     if len(labels) == 1:
         raise ValueError(f"y has only one class, {labels[0]!r}, and a classifier needs two")
     if len(labels) > 2:
@@ -164,7 +156,7 @@ def _two_classes(tally: _Tally) -> NDArray[Any]:
             f"{shown}. For several classes, fit a random forest and pass it to certify_ensemble"
         )
     try:
-        return np.array(sorted(labels), dtype=tally.dtype)
+        return np.array(sorted(labels), dtype=found.dtype)
     except TypeError:
         raise ValueError(f"the two labels must be of one type; got {labels}") from None
 

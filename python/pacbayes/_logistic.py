@@ -13,29 +13,28 @@ from pacbayes._arrays import (
     optional_number,
     probability,
     require_choice,
+    require_data,
     require_same_names,
     thread_count,
 )
-from pacbayes._certificate import Certificate
-from pacbayes._core import classifiers
-from pacbayes._core.classifiers import GaussianClassifier, Intercept
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.fitted_elsewhere import certify_logistic
+from pacbayes._certify.losses import UNBOUNDED
+from pacbayes._certify.predictor import PREDICTORS
+from pacbayes._core.glm import Intercept
+from pacbayes._core.linear import LinearModel
 from pacbayes._effects import Centring
 from pacbayes._errors import locate
-from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
-from pacbayes._labels import TWO_LABELS, code_labels, label_source, restore_classes
+from pacbayes._estimator import matching_columns, record_features, require_fitted, restore_names
+from pacbayes._labels import code_labels, label_source, restore_classes
 from pacbayes._linear_classifiers import (
-    PREDICTORS,
     coefficients,
-    error_rate,
     fit_logistic,
-    restore_names,
     restore_weights,
     weights_state,
 )
 from pacbayes._notebook import ShowsResult
 from pacbayes._splitting import resolve_seed
-
-_FIXED_COLUMNS = "The columns and their scaling were fixed without these rows."
 
 
 class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
@@ -104,13 +103,15 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     @property
     def covariance_(self) -> FloatArray:
         require_fitted(self)
-        return self._posterior.unshifted().covariance()
+        return self._posterior.about(np.zeros(self.n_features_in_)).covariance()
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the more probable class, which is also that of `coef_` and `intercept_`."""
         columns = matching_columns(self, X)
         with locate(columns.names):
-            scores = self._posterior.scores(columns.blocks, None, thread_count(self.n_threads))
+            scores = self._posterior.predict_draws(
+                UNBOUNDED, (), columns.blocks, thread_count(self.n_threads)
+            )
         return self.classes_[(scores > 0).astype(np.intp)]
 
     def predict_proba(self, X: Any) -> FloatArray:
@@ -141,28 +142,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         rows = code_labels(label_source(X, y), classes=self.classes_)
         rows.require_fixed_columns()
         require_same_names(getattr(self, "feature_names_in_", None), rows.names)
-        gibbs = predictor == "gibbs"
-        n = rows.n_rows
-        risk = error_rate(self._posterior, rows.source, n_rows=n, threads=threads, logistic=gibbs)
-        empirical_risk = risk
-        if not gibbs:
-            mode = self._posterior.with_spread(0)
-            empirical_risk = error_rate(mode, rows.source, n_rows=n, threads=threads)
-        kl = classifiers.divergence_from_scale_mixture(self._posterior)
-        return Certificate(
-            formula="seeger",
-            terms={"risk": risk, "kl": kl, "n": n, "delta": delta},
-            scale=1 if gibbs else 2,
-            delta=delta,
-            loss="zero_one",
-            predictor=predictor,
-            method="laplace",
-            n_samples=n,
-            n_counted=n,
-            empirical_risk=empirical_risk,
-            baseline=rows.baseline,
-            assumptions=(_FIXED_COLUMNS, TWO_LABELS, *rows.assumptions),
-        )
+        return certify_logistic(self._posterior, rows, delta, predictor, threads)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -176,7 +156,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
 
     def _adopt(
         self,
-        posterior: GaussianClassifier,
+        posterior: LinearModel,
         classes: NDArray[Any],
         prior_variance: float,
         log_evidence: float,
@@ -215,7 +195,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             float(state["prior_variance"]),
             float(state["approximate_log_evidence"]),
         )
-        n_columns = len(posterior.shift)
+        n_columns = len(posterior.centre)
         model._centring = Centring.from_state(state.get("centring"), n_columns)
         record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
         return model

@@ -1,6 +1,5 @@
 """The margin certificate of a linear classifier that was trained elsewhere."""
 
-import operator
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,21 +11,25 @@ from numpy.typing import NDArray
 from pacbayes._arrays import (
     Blocks,
     FloatArray,
+    as_columns,
     optional_number,
     probability,
     require_choice,
     require_same_names,
     thread_count,
 )
-from pacbayes._certificate import Certificate
-from pacbayes._core import classifiers
-from pacbayes._labels import TWO_LABELS, code_labels, label_source
-from pacbayes._linear_classifiers import PREDICTORS, rate_over, rows_of, rows_to_hold
-from pacbayes._sources import Batch
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.fitted_elsewhere import certify_gaussian_classifier
+from pacbayes._certify.passes import Scorer
+from pacbayes._certify.predictor import PREDICTORS
+from pacbayes._core import glm
+from pacbayes._labels import code_labels, label_source
+from pacbayes._sources import Batch, MappedSource
 from pacbayes._splitting import sample_rows
 
 _FIXED_COLUMNS = "The columns, their scaling and intercept_scaling were fixed without these rows."
 _ROWS_CHECKED = 1000
+_ROWS_THAT_CHOOSE = 2**18
 
 
 def certify_margin(
@@ -79,28 +82,14 @@ def certify_margin(
     margins_of = partial(_margins, weights, intercept, constant, threads)
 
     # The bound holds at every scale at once, so any rows may choose it.
-    sample = sample_rows(rows.source, 0, rows_to_hold(rows.n_columns))
-    with rows_of(sample, rows.names):
-        margins = margins_of(sample.X, sample.y)
-    _require_sign_rule(model, classes, sample.X[:_ROWS_CHECKED], margins_of)
-    scale = classifiers.best_margin_scale(margins, rows.n_rows, delta)
-    totals = rows.source.reduce(partial(_count_errors, margins_of, scale), operator.add)
-    risk = rate_over(totals[:2], rows.n_rows)
-    kl = classifiers.margin_divergence(scale)
-    return Certificate(
-        formula="seeger",
-        terms={"risk": risk, "kl": kl, "n": rows.n_rows, "delta": delta},
-        scale=2 if predictor == "fixed" else 1,
-        delta=delta,
-        loss="zero_one",
-        predictor=predictor,
-        method="margin",
-        n_samples=rows.n_rows,
-        n_counted=rows.n_rows,
-        empirical_risk=totals[2] / rows.n_rows if predictor == "fixed" else risk,
-        baseline=rows.baseline,
-        assumptions=(_FIXED_COLUMNS, TWO_LABELS, *rows.assumptions),
-    )
+    each = MappedSource(rows.source, partial(_with_margins, margins_of))
+    sample = sample_rows(each, 0, _ROWS_THAT_CHOOSE)
+    scale = glm.best_margin_scale(sample.X.to_numpy()[:, 0], rows.n_rows, delta)
+    checked = sample_rows(rows.source, 0, _ROWS_CHECKED).X.to_numpy()
+    _require_sign_rule(model, classes, checked, margins_of)
+    errors = Scorer(each, rows.n_rows, threads).sum(partial(_count_errors, scale))
+    kl = glm.margin_divergence(scale)
+    return certify_gaussian_classifier(rows, errors, kl, delta, predictor, "margin", _FIXED_COLUMNS)
 
 
 def _linear_parts(model: Any) -> tuple[FloatArray, float, NDArray[Any]]:
@@ -129,14 +118,18 @@ def _linear_parts(model: Any) -> tuple[FloatArray, float, NDArray[Any]]:
 def _margins(
     weights: FloatArray, intercept: float, constant: float, threads: int, X: Blocks, y: NDArray[Any]
 ) -> FloatArray:
-    return classifiers.normalised_margins(weights, intercept, constant, X, y, threads)
+    return glm.normalised_margins(weights, intercept, constant, X, y, threads)
 
 
-def _count_errors(margins_of: Callable[..., FloatArray], scale: float, batch: Batch) -> FloatArray:
-    """The posterior's errors, the rows, and the model's own errors."""
-    margins = margins_of(batch.X.blocks, batch.y)
+def _with_margins(margins_of: Callable[..., FloatArray], batch: Batch) -> Batch:
+    return batch._replace(X=as_columns(margins_of(batch.X.blocks, batch.y)[:, np.newaxis]))
+
+
+def _count_errors(scale: float, batch: Batch, parts: object) -> FloatArray:
+    """The posterior's errors, and the model's own."""
+    margins = batch.X.to_numpy()[:, 0]
     wrong = np.count_nonzero((margins < 0) | ((margins == 0) & (batch.y == 1)))
-    return np.array([classifiers.margin_errors(margins, scale), len(margins), wrong])
+    return np.array([glm.margin_errors(margins, scale), wrong])
 
 
 def _require_sign_rule(

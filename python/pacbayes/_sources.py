@@ -1,15 +1,16 @@
 """One interface to rows, whether they are in memory, in files or on a cluster."""
 
+import itertools
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._arrays import Columns, as_columns, as_targets, as_weights
+from pacbayes._arrays import LARGEST_INDEX, Columns, as_columns, as_targets, as_weights
 from pacbayes._errors import locate
 
 if TYPE_CHECKING:
@@ -26,6 +27,13 @@ class Batch(NamedTuple):
     weights: NDArray[Any] | None = None
     offset: int = 0
 
+    def in_pieces(self, most_rows: int) -> Iterator["Batch"]:
+        """Views of consecutive rows, none of them empty."""
+        for start in range(0, self.X.n_rows, most_rows):
+            rows = slice(start, start + most_rows)
+            weights = None if self.weights is None else self.weights[rows]
+            yield Batch(self.X.rows(rows), self.y[rows], weights, self.offset + start)
+
 
 class RowSource(ABC):
     """Rows that can be read again and again, always in the same order."""
@@ -33,6 +41,16 @@ class RowSource(ABC):
     @property
     def learns_columns(self) -> bool:
         """Whether a row can add a column. The answer does not depend on which rows there are."""
+        return False
+
+    @property
+    def learnt_columns(self) -> Sequence[int]:
+        """The columns that exist only because some row has their level."""
+        return ()
+
+    @property
+    def has_class_target(self) -> bool:
+        """Whether y holds codes of labels that the source knows."""
         return False
 
     @property
@@ -81,24 +99,69 @@ class ArraySource(RowSource):
 
 
 class MappedSource(RowSource):
-    """Another source with `change` applied to each batch, wherever that batch is read."""
+    """Another source with `change` applied to each batch, wherever that batch is read.
 
-    def __init__(self, source: RowSource, change: Callable[[Batch], Batch]) -> None:
-        self._source, self._change = source, change
+    Batches are first cut to `most_rows`, so that what is made of each takes little memory.
+    """
+
+    def __init__(
+        self, source: RowSource, change: Callable[[Batch], Batch], most_rows: int = LARGEST_INDEX
+    ) -> None:
+        self._source, self._pieces = source, partial(_changed_pieces, change, most_rows)
+
+    @property
+    def learns_columns(self) -> bool:
+        return self._source.learns_columns
+
+    @property
+    def learnt_columns(self) -> Sequence[int]:
+        return self._source.learnt_columns
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self._source.assumptions
 
     def batches(self) -> Iterator[Batch]:
-        return map(self._change, self._source.batches())
+        return itertools.chain.from_iterable(map(self._pieces, self._source.batches()))
 
     def reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        return self._source.reduce(partial(_composed, function, self._change), merge)
+        # An empty batch has no pieces to give `function`, hence lists of at most one result.
+        join = partial(_merge_lists, merge)
+        results: list[Result]
+        results = self._source.reduce(partial(_reduce_pieces, self._pieces, function, join), join)
+        if not results:
+            raise ValueError("there are no rows to read")
+        return results[0]
 
 
-def _composed(
-    outer: Callable[[Batch], Result], inner: Callable[[Batch], Batch], batch: Batch
-) -> Result:
-    return outer(inner(batch))
+def _changed_pieces(
+    change: Callable[[Batch], Batch], most_rows: int, batch: Batch
+) -> Iterator[Batch]:
+    for piece in batch.in_pieces(most_rows):
+        with locate(offset=piece.offset - batch.offset):
+            changed = change(piece)
+        yield changed
+
+
+def _reduce_pieces(
+    pieces: Callable[[Batch], Iterator[Batch]],
+    function: Callable[[Batch], Result],
+    join: Callable[[list[Result], list[Result]], list[Result]],
+    batch: Batch,
+) -> list[Result]:
+    results: list[Result] = []
+    for piece in pieces(batch):
+        with locate(piece.X.names, piece.offset - batch.offset):
+            results = join(results, [function(piece)])
+    return results
+
+
+def _merge_lists(
+    merge: Callable[[Result, Result], Result], left: list[Result], right: list[Result]
+) -> list[Result]:
+    return [merge(left[0], right[0])] if left and right else left or right
 
 
 def is_dask(data: Any) -> bool:

@@ -6,7 +6,6 @@ that is sensitive to order must be given rows in key order.
 """
 
 import numbers
-import operator
 import secrets
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,31 +13,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._arrays import FloatArray
+from pacbayes import _core
+from pacbayes._arrays import Columns, FloatArray, numbered
 from pacbayes._core import splitting
-from pacbayes._sources import ArraySource, Batch, RowSource
+from pacbayes._sources import Batch, RowSource
 
 _SAMPLE_VALUES = 4_000_000
 _SAMPLE_ROWS = 20_000
 
 
 class Sample(NamedTuple):
-    """The rows with the smallest keys, in key order, out of `n_samples`."""
+    """The rows with the smallest keys, in key order, and at most `limit` of them."""
 
     keys: FloatArray
-    X: FloatArray
+    X: Columns
     y: NDArray[Any]
-    n_samples: int
-    positions: NDArray[np.int64]
+    limit: int
 
     def below(self, high: float) -> "Sample":
         """Those of the rows that are in the part [0, high)."""
         return self.take(slice(int(np.searchsorted(self.keys, high))))
 
     def take(self, which: slice | NDArray[Any]) -> "Sample":
-        return Sample(
-            self.keys[which], self.X[which], self.y[which], self.n_samples, self.positions[which]
-        )
+        return Sample(self.keys[which], self.X.rows(which), self.y[which], self.limit)
 
 
 def resolve_seed(random_state: Any) -> int:
@@ -58,32 +55,19 @@ def resolve_seed(random_state: Any) -> int:
     )
 
 
-def mixed_seed(seed: int, source: RowSource, threads: int) -> int:
-    """The seed of the keys: the user's, mixed with a digest of the rows, which costs a pass.
-
-    A fixed seed alone would give the same positions to every sample. In a sorted file the
-    positions tell the targets, so one unlucky split would make all its certificates false.
-    """
-    return seed ^ digest(source, threads)
-
-
-def digest(source: RowSource, threads: int) -> int:
-    """A hash of the values in their order, however they are stored and cut into batches."""
-    total: int = source.reduce(partial(_digest_batch, threads), operator.add)
-    return total % 2**64
-
-
-def _digest_batch(threads: int, batch: Batch) -> int:
-    return splitting.digest_rows(batch.X.blocks, batch.y, batch.offset, threads)
+def digest(batch: Batch, threads: int) -> int:
+    """A hash of the values in their places. Those of a source's batches add up, modulo 2**64."""
+    return splitting.digest_rows(numbered(batch.X), batch.y, batch.offset, threads)
 
 
 def row_keys(seed: int, offset: int, count: int) -> FloatArray:
     return splitting.row_keys(seed, np.arange(offset, offset + count))
 
 
-def rows_between(seed: int, offset: int, count: int, low: float, high: float) -> NDArray[np.int64]:
-    """The rows of a batch whose keys are in [low, high), in the batch's order."""
-    return splitting.rows_between(seed, offset, count, low, high)
+def key_of_rank(seed: int, n_rows: int, rank: int) -> float:
+    """The key that `rank` keys are below, or the largest."""
+    row = splitting.smallest_keys(seed, 0, n_rows, rank + 1, 0.0)[-1]
+    return float(row_keys(seed, row, 1)[0])
 
 
 def sample_size(n_features: int) -> int:
@@ -91,45 +75,35 @@ def sample_size(n_features: int) -> int:
     return max(min(_SAMPLE_VALUES // max(n_features, 1), _SAMPLE_ROWS), 500)
 
 
-def sample_rows(source: RowSource, seed: int, size: int) -> Sample:
-    """Gather the `size` rows with the smallest keys, in one pass."""
-    sample: Sample = source.reduce(partial(sample_batch, seed, size), partial(merge_samples, size))
+def sample_rows(
+    source: RowSource, seed: int, size: int, *, low: float = 0.0, finite: bool = False
+) -> Sample:
+    """Gather the `size` rows with the smallest keys from `low` up, in one pass."""
+    gather = partial(sample_batch, seed, size, low=low, finite=finite)
+    sample: Sample = source.reduce(gather, merge_samples)
     return sample
 
 
-def sample_batch(seed: int, size: int, batch: Batch) -> Sample:
+def sample_batch(
+    seed: int, size: int, batch: Batch, *, low: float = 0.0, finite: bool = False
+) -> Sample:
+    """With `finite`, a bad value is refused here, where its row is still known."""
     refuse_weights(batch.weights)
-    rows = splitting.smallest_keys(seed, batch.offset, batch.X.n_rows, size)
-    X = np.ascontiguousarray(batch.X.rows(rows).to_numpy(), dtype=np.float64)
-    y = batch.y[rows].astype(np.float64) if batch.y.dtype.kind == "f" else batch.y[rows]
-    positions = rows + batch.offset
-    return Sample(splitting.row_keys(seed, positions), X, y, batch.X.n_rows, positions)
+    rows = splitting.smallest_keys(seed, batch.offset, batch.X.n_rows, size, low)
+    X = batch.X.rows(rows)
+    values = np.ascontiguousarray(X.to_numpy(), dtype=np.float64)
+    if finite and not np.isfinite(values).all():
+        _core.require_finite(batch.X.blocks, "X")
+    y = batch.y[rows].reshape(-1).astype(np.float64)
+    return Sample(splitting.row_keys(seed, rows + batch.offset), X._replace(blocks=values), y, size)
 
 
-def merge_samples(size: int, left: Sample, right: Sample) -> Sample:
-    n_samples = left.n_samples + right.n_samples
-    if len(left.keys) == size:
+def merge_samples(left: Sample, right: Sample) -> Sample:
+    if len(left.keys) == left.limit:
         right = right.below(left.keys[-1])
-    joined = Sample(
-        np.concatenate([left.keys, right.keys]),
-        np.concatenate([left.X, right.X]),
-        np.concatenate([left.y, right.y]),
-        n_samples,
-        np.concatenate([left.positions, right.positions]),
-    )
-    return joined.take(np.argsort(joined.keys, kind="stable")[:size])
-
-
-def count_rows(source: RowSource) -> int:
-    """The number of rows, which costs a pass unless the source knows it."""
-    if isinstance(source, ArraySource):
-        return source.batch.X.n_rows
-    known = getattr(source, "n_rows", None)
-    return source.reduce(_batch_size, operator.add) if known is None else int(known)
-
-
-def _batch_size(batch: Batch) -> int:
-    return batch.X.n_rows
+    keys, y = np.concatenate([left.keys, right.keys]), np.concatenate([left.y, right.y])
+    X = left.X._replace(blocks=np.concatenate([left.X.to_numpy(), right.X.to_numpy()]))
+    return Sample(keys, X, y, left.limit).take(np.argsort(keys, kind="stable")[: left.limit])
 
 
 def refuse_fit_arguments(arguments: dict[str, Any]) -> None:

@@ -197,6 +197,10 @@ class Statistics:
         """The means and standard deviations of the features, and then of the targets."""
         return self._sums.moments()
 
+    def _target_variance(self) -> float:
+        """The mean squared error of the best constant prediction of the last target."""
+        return float(self._moments()[1][-1] ** 2)
+
 
 def statistics_of_batch(batch: Batch, precision: str, n_threads: int | None) -> Statistics:
     statistics = Statistics(precision=precision, n_threads=n_threads)

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from pacbayes._archive import State
-from pacbayes._estimator import matching_columns, record_features, require_data, require_fitted
+from pacbayes._arrays import require_data
+from pacbayes._estimator import matching_columns, record_features, require_fitted
 from pacbayes._locks import lock_of
 from pacbayes._notebook import ShowsResult
 from pacbayes._sources import RowSource, is_dask

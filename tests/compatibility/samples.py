@@ -184,7 +184,7 @@ PICKLED = {
     "input-error": lambda: raised(lambda: regressor().fit(X.assign(age=np.nan), Y)),
     "table-error": lambda: raised(lambda: pb.read_table(ROWS, "cost")),
     "table-warning": lambda: raised(
-        lambda: regressor().fit(pb.read_table(ROWS.assign(age=ROWS.age.shift()), "price"))
+        lambda: regressor().fit(pb.read_table(ROWS.assign(age=ROWS.age.centre()), "price"))
     ),
     "boundary-warning": lambda: raised(lambda: regressor().fit(X, X["age"])),
     "precision-warning": lambda: pb.PrecisionWarning("few digits"),

@@ -27,7 +27,7 @@ struct QuadraticLoss {
 // The Gaussian negative log likelihood of that variance; without one, the squared error.
 QuadraticLoss quadratic_loss(std::optional<double> likelihood_variance);
 
-struct LinearModel {
+struct DataModel {
   double input_variance;
   double noise_variance;
   QuadraticLoss loss;
@@ -42,21 +42,20 @@ struct IsotropicPrior {
 
 // The constants of the paper's later version. They describe the loss on average over the prior, so
 // they do not meet the assumption of SubGamma: what they give is an illustration.
-SubGamma squared_loss_constants(const LinearModel& model, const IsotropicPrior& prior);
+SubGamma squared_loss_constants(const DataModel& model, const IsotropicPrior& prior);
 
 // The exact psi of `alquier`. Whatever n is, it is infinite once
 // lambda > 1 / (2 weight input_variance prior variance).
-double gaussian_psi(double lambda, double n, const LinearModel& model, const IsotropicPrior& prior);
+double gaussian_psi(double lambda, double n, const DataModel& model, const IsotropicPrior& prior);
 
 // The posterior's expected loss, given w*.
-double gaussian_risk(const LinearModel& model, Gaussian posterior,
-                     std::span<const double> true_coef);
+double gaussian_risk(const DataModel& model, Gaussian posterior, std::span<const double> true_coef);
 
 // A bound that converges, for any prior and a Gaussian posterior: given w*, or only |w*| <=
 // max_norm. In the second, the model's two variances may be upper bounds.
-double gaussian_linear(double risk, double kl, double n, double delta, const LinearModel& model,
+double gaussian_linear(double risk, double kl, double n, double delta, const DataModel& model,
                        Gaussian posterior, std::span<const double> true_coef);
-double gaussian_linear(double risk, double kl, double n, double delta, const LinearModel& model,
+double gaussian_linear(double risk, double kl, double n, double delta, const DataModel& model,
                        Gaussian posterior, double max_norm);
 
 // What the second form needs of the posterior N(mean, S).

@@ -27,6 +27,13 @@ class LocatedError : public InputError {
   std::vector<Index> columns;
 };
 
+// A row whose values are finite, but too large to compute with. Python sees both a ValueError and a
+// NumericalError.
+class LocatedOverflow : public LocatedError {
+ public:
+  using LocatedError::LocatedError;
+};
+
 // The input is valid but the arithmetic broke down. Python sees pacbayes.NumericalError.
 class NumericalError : public std::runtime_error {
  public:

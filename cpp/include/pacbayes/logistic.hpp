@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "pacbayes/linear_classifier.hpp"
+#include "pacbayes/linear_model.hpp"
 #include "pacbayes/statistics.hpp"
 
 namespace pacbayes {
@@ -13,12 +13,11 @@ namespace pacbayes {
 // The summed log loss, its gradient (d + 1 entries) and the lower triangle of its Hessian, end to
 // end, each averaged over the classifier's weights. The terms of separate batches add. `weights` is
 // null or one column.
-std::vector<double> log_loss_terms(const GaussianClassifier& classifier, const Rows& x,
-                                   const Rows& labels, const Rows* weights,
-                                   const Execution& execution = {});
+std::vector<double> log_loss_terms(const LinearModel& classifier, const Rows& x, const Rows& labels,
+                                   const Rows* weights, const Execution& execution = {});
 
 // One pass over all the rows, wherever they are: the sum of their log_loss_terms.
-using LogLossPass = std::function<std::vector<double>(const GaussianClassifier&)>;
+using LogLossPass = std::function<std::vector<double>(const LinearModel&)>;
 
 enum class Intercept {
   none,
@@ -38,7 +37,7 @@ struct LogisticOptions {
 };
 
 struct LogisticFit {
-  GaussianClassifier posterior;  // Laplace's approximation, whose mean is the MAP, unless refined
+  LinearModel posterior;  // Laplace's approximation, whose mean is the MAP, unless refined
   double prior_variance;
   double log_evidence;                     // by Laplace's approximation
   std::optional<Index> separating_column;  // if the classes are separated, the one that does most
@@ -50,13 +49,13 @@ struct LogisticFit {
 LogisticFit fit_logistic(const Statistics& statistics, const LogLossPass& pass,
                          const LogisticOptions& options);
 
-// Estimates the error rate on new rows from the rows that were fitted, each left out in turn by
-// one Newton step.
-double leave_one_out_error(const GaussianClassifier& posterior, const Rows& x, const Rows& labels);
+// The score of each row that was fitted, had it been left out: one Newton step from the fit.
+std::vector<double> leave_one_out_scores(const LinearModel& posterior, const Rows& x,
+                                         const Rows& labels);
 
 // An upper bound on KL(posterior || P), where P is a fixed mixture of centred Gaussians on the
 // unshifted weights (docs/classifiers.md). Throws InputError unless the factor is triangular, as
 // fit_logistic leaves it.
-double divergence_from_scale_mixture(const GaussianClassifier& posterior);
+double divergence_from_scale_mixture(const LinearModel& posterior);
 
 }  // namespace pacbayes

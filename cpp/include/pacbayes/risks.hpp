@@ -1,17 +1,19 @@
 #pragma once
 
-// The passes over rows that regression certificates make. No bit of a result depends on the number
-// of threads. All throw InputError for a wrong shape and LocatedError for a bad value.
+// The row loops of certificates. No bit of a result depends on the number of threads. All throw
+// InputError for a wrong shape and LocatedError for a bad value.
 
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "pacbayes/linear_models.hpp"
+#include "pacbayes/model_predictions.hpp"
 #include "pacbayes/splitting.hpp"
 #include "pacbayes/statistics.hpp"
 
 namespace pacbayes {
+namespace kernels {
+struct LossTask;
+}
 
 // Throws LocatedError at the first target that is outside the range or not finite.
 void require_targets_within(const Rows& y, Interval range);
@@ -20,35 +22,39 @@ void require_targets_within(const Rows& y, Interval range);
 std::vector<Statistics> statistics_by_part(const Rows& x, const Rows& y, const Split& split,
                                            const Execution& execution = {});
 
-// Sums over rows. The tallies of several batches add up, member by member.
-struct Tally {
-  std::vector<double> rows;  // in each part
-  // Of losses scaled to [0, 1]: one sum, or one for each tolerance.
-  std::vector<double> losses;
-  std::vector<double> log_products;  // of 1 - bet * loss, for each bet
-  // The gradient of the losses' sum, for each random function of a Gaussian predictor: by the
-  // multiple of it that is added to the mean, and by the logarithm of its scale.
-  std::vector<double> by_shift;
-  std::vector<double> by_log_spread;
+// A loss in [0, 1] whose mean over a Gaussian prediction has a closed form, with its two slopes.
+class GaussianLoss {
+ public:
+  // Of the prediction clipped to `range`, over the range's squared width.
+  static GaussianLoss squared_error(Interval range);
+  // Whether the prediction, not clipped, misses by more than `tolerance`.
+  static GaussianLoss miss(double tolerance);
+  // Whether "the prediction is positive" differs from a label of 0 or 1.
+  static GaussianLoss wrong_sign();
 
-  void add(const Tally& other);
+  // Fills in the task's value, by_mean and by_variance from its mean, variance and target.
+  void evaluate(kernels::LossTask task) const;
+
+ private:
+  void (*kernel_)(const kernels::LossTask&) = nullptr;
+  Interval range_;
+  double tolerance_ = 0;
 };
 
-// Scores each part with the function of the same number, by squared error over the squared width
-// of the clip, which must hold the targets. Bets are in (0, 0.999].
-Tally tally_squared_errors(const LinearModels& models, const Rows& x, const Rows& y,
-                           const Split& split, std::span<const double> bets,
-                           const Execution& execution = {});
+// Writes each row's loss, averaged over the model's draws.
+void expected_losses(const LinearModel& model, const GaussianLoss& loss, const Rows& x,
+                     const Rows& y, double* out, const Execution& execution = {});
 
-// The same, counting the errors that exceed each of some increasing tolerances.
-Tally tally_misses(const LinearModels& models, const Rows& x, const Rows& y, const Split& split,
-                   std::span<const double> tolerances, const Execution& execution = {});
+// Below, `parts` has an entry for each row, which is negative if the bound does not count the row.
 
-// The expected loss of a Gaussian predictor on all parts, and its gradient: of the tolerance loss
-// before clipping if there is a tolerance, and otherwise of the scaled squared error.
-Tally tally_gaussian(const LinearModels& models, const Rows& x, const Rows& y, const Split& split,
-                     std::optional<double> tolerance, std::span<const double> bets,
-                     const Execution& execution = {});
+// The sum of the counted losses and then, for each bet in (0, 0.999], that of ln(1 - bet * loss).
+// Throws InputError for a counted loss outside [0, 1].
+std::vector<double> sum_losses(std::span<const double> losses, std::span<const Index> parts,
+                               std::span<const double> bets);
+
+// How many of the counted errors exceed each of some increasing tolerances.
+std::vector<double> count_misses(std::span<const double> errors, std::span<const Index> parts,
+                                 std::span<const double> tolerances);
 
 // The least share of `targets` that a constant prediction misses by more than `tolerance`.
 double constant_miss_rate(std::vector<double> targets, double tolerance);

@@ -40,21 +40,25 @@ class Split {
 
   Index parts() const { return std::ssize(edges_) - 1; }
 
-  // For each of `count` rows from `begin`, its part plus one: 0 if its key is below the first edge,
-  // and parts() + 1 if not below the last. `out` is padded to a multiple of 8.
-  void find_slots(Index begin, Index count, Index* out) const;
+  // The part of each row of [begin, end), or -1 for none.
+  std::vector<Index> parts_of(Index begin, Index end) const;
 
   // The rows of [begin, end) in each part, in increasing order.
   std::vector<std::vector<Index>> deal(Index begin, Index end) const;
 
  private:
+  // How many edges are at or below each row's key, padded with 8 more entries.
+  std::vector<Index> count_edges(Index begin, Index end) const;
+
   std::uint64_t seed_;
   Index offset_;
   std::vector<std::uint64_t> edges_;  // times 2^53, rounded up
 };
 
-// The `size` rows of [0, count) with the smallest keys, in key order. Memory is O(size).
-std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, Index size);
+// The `size` rows of [0, count) with the smallest keys from `low` up, in key order, or all such
+// rows if they are fewer. Memory is O(size).
+std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, Index size,
+                                 double low = 0);
 
 // A hash of every value and its place, where row 0 has the position `offset`. The digests of
 // consecutive batches add up, modulo 2^64, to that of all their rows.

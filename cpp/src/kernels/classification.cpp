@@ -64,12 +64,6 @@ void add_squares(const double* column, double* sums, Index size) {
   }
 }
 
-void sign_error(const double* means, const double* variances, Index size, double* errors) {
-  for (Index i = 0; i < size; i += lanes) {
-    store(errors + i, normal_tail(load(means + i) / square_root(load(variances + i))));
-  }
-}
-
 // The error is P(mean + spread Z < L) for a normal Z and a logistic L. Either can be integrated in
 // closed form, and the other by the trapezoid rule, which converges geometrically if that variable
 // is the narrower of the two.
@@ -160,49 +154,6 @@ void logistic_error(const double* means, const double* variances, Index size, do
   }
 }
 
-double gibbs_error(const GibbsTask& task) {
-  const Index size = (task.count + lanes - 1) / lanes * lanes;
-  double* first = task.scratch;
-  double* second = task.scratch + size;
-  const double* base = task.columns + task.dimension * task.stride;
-  for (Index i = 0; i < size; i += lanes) {
-    store(first + i, task.base_scale * load(base + i));
-    store(second + i, Vector{});
-  }
-  for (Index j = 0; j < task.dimension; ++j) {
-    const double* column = task.columns + j * task.stride;
-    const Vector mean = broadcast(task.mean[j]), variance = broadcast(task.variances[j]);
-    for (Index i = 0; i < size; i += lanes) {
-      const Vector value = load(column + i);
-      store(first + i, multiply_add(value, mean, load(first + i)));
-      store(second + i, multiply_add(value * value, variance, load(second + i)));
-    }
-  }
-  // A margin this large has no error and no slope.
-  for (Index i = task.count; i < size; ++i) first[i] = 100, second[i] = 1;
-  Vector total{};
-  for (Index i = 0; i < size; i += lanes) {
-    const Vector precision = 1 / square_root(load(second + i));
-    const Vector margin = load(first + i) * precision;
-    const auto [tail, density] = normal(margin);
-    total += tail;
-    store(first + i, -density * precision);
-    store(second + i, 0.5 * density * margin * precision * precision);
-  }
-  for (Index j = 0; j < task.dimension; ++j) {
-    const double* column = task.columns + j * task.stride;
-    Vector by_mean{}, by_variance{};
-    for (Index i = 0; i < size; i += lanes) {
-      const Vector value = load(column + i);
-      by_mean = multiply_add(value, load(first + i), by_mean);
-      by_variance = multiply_add(value * value, load(second + i), by_variance);
-    }
-    task.by_mean[j] += sum_of_lanes(by_mean);
-    task.by_variance[j] += sum_of_lanes(by_variance);
-  }
-  return sum_of_lanes(total);
-}
-
 double margin_error(const double* margins, Index count, double scale) {
   Vector total{};
   Index i = 0;
@@ -216,7 +167,6 @@ double margin_error(const double* margins, Index count, double scale) {
 }  // namespace
 
 PACBAYES_DEFINE_KERNELS(ClassificationKernels, classification){
-    log_loss,       expected_log_loss, add_squares, sign_error,
-    logistic_error, gibbs_error,       margin_error};
+    log_loss, expected_log_loss, add_squares, logistic_error, margin_error};
 
 }  // namespace pacbayes::kernels

@@ -5,21 +5,6 @@
 
 namespace pacbayes::kernels {
 
-// Signed rows in a Gaussian's own coordinates: a row's margin is N(base_scale * base + row . mean,
-// row^2 . variances). Rows past `count` are padding, filled with zeros.
-struct GibbsTask {
-  const double* columns;  // `dimension` columns and then base
-  Index stride;
-  Index dimension;
-  Index count;
-  double base_scale;
-  const double* mean;
-  const double* variances;
-  double* scratch;      // twice the padded count
-  double* by_mean;      // gains the derivative of the summed error
-  double* by_variance;  // likewise
-};
-
 // Every array is a panel's column: `size` is a multiple of Panel::row_multiple.
 struct ClassificationKernels {
   // The weighted log loss of labels 0 and 1, with its first two derivatives in each score.
@@ -31,12 +16,8 @@ struct ClassificationKernels {
                               double* curvatures);
   // sums += column^2
   void (*add_squares)(const double* column, double* sums, Index size);
-  // P(u < 0) for u ~ N(mean, variance > 0).
-  void (*sign_error)(const double* means, const double* variances, Index size, double* errors);
   // E sigmoid(-u) for u ~ N(mean, variance >= 0).
   void (*logistic_error)(const double* means, const double* variances, Index size, double* errors);
-  // The sum of P(margin < 0) over the rows.
-  double (*gibbs_error)(const GibbsTask& task);
   // The sum of P(Z > scale * margin); `count` is any number.
   double (*margin_error)(const double* margins, Index count, double scale);
 };

@@ -24,10 +24,6 @@ PACBAYES_INLINE Vector score(Vector distance, Vector spread) {
   return clamp(distance / spread, -widest_score, widest_score);
 }
 
-PACBAYES_INLINE Vector error_at(const LossTask& task, Index i) {
-  return clamp(load(task.mean + i), task.low, task.high) - load(task.target + i);
-}
-
 // Row i's Gaussian prediction f = mean + spread * z, in units where the range is [0, 1].
 struct ClippedGaussian {
   PACBAYES_INLINE ClippedGaussian(const LossTask& task, Index i)
@@ -46,17 +42,6 @@ struct ClippedGaussian {
   Vector below{}, above{}, inside{};  // the probabilities of f < 0, f > 1 and the rest
   Vector z_inside{}, z2_inside{};     // the means of z and z^2, each times [0 <= f <= 1]
 };
-
-void absolute_errors(const LossTask& task) {
-  for (Index i = 0; i < task.size; i += lanes) store(task.value + i, absolute(error_at(task, i)));
-}
-
-void squared_errors(const LossTask& task) {
-  for (Index i = 0; i < task.size; i += lanes) {
-    const Vector error = error_at(task, i) / (task.high - task.low);
-    store(task.value + i, error * error);
-  }
-}
 
 void gaussian_squared_errors(const LossTask& task) {
   const double width = task.high - task.low;
@@ -89,12 +74,53 @@ void gaussian_misses(const LossTask& task) {
   }
 }
 
+void gaussian_wrong_signs(const LossTask& task) {
+  for (Index i = 0; i < task.size; i += lanes) {
+    const Vector mean = load(task.mean + i), label = load(task.target + i), sign = 2 * label - 1;
+    const Vector spread = spread_at(task, i, 1), margin = score(sign * mean, spread);
+    const auto [tail, density] = normal(margin);
+    const Vector wrong_for_sure = mean > 0 ? 1 - label : label;
+    store(task.value + i, spread > least_spread ? tail : wrong_for_sure);
+    store(task.by_mean + i, -sign * density / spread);
+    store(task.by_variance + i, margin * density / (spread * spread));
+  }
+}
+
 void gaussian_means(const LossTask& task) {
   for (Index i = 0; i < task.size; i += lanes) {
     const ClippedGaussian f(task, i);
     const Vector exact = maximum(f.mean * f.inside + f.spread * f.z_inside, Vector{});
     const Vector mean = f.above + minimum(f.inside, exact);
     store(task.value + i, clamp(task.low + (task.high - task.low) * mean, task.low, task.high));
+  }
+}
+
+void add_moments(const Directions& shared, const double* shifts, const double* variances,
+                 double* mean, double* variance) {
+  const Directions rows = shared;  // A copy, which the stores below cannot be taken to change.
+  for (Index j = 0; j < rows.count; ++j) {
+    const double* column = rows.columns + j * rows.stride;
+    const Vector shift = broadcast(shifts[j]), own_variance = broadcast(variances[j]);
+    for (Index i = 0; i < rows.padded_size; i += lanes) {
+      const Vector value = load(column + i);
+      store(mean + i, multiply_add(value, shift, load(mean + i)));
+      store(variance + i, multiply_add(value * value, own_variance, load(variance + i)));
+    }
+  }
+}
+
+void add_slopes(const Directions& rows, const double* by_mean, const double* by_variance,
+                double* by_shift, double* by_square) {
+  for (Index j = 0; j < rows.count; ++j) {
+    const double* column = rows.columns + j * rows.stride;
+    Vector first{}, second{};
+    for (Index i = 0; i < rows.padded_size; i += lanes) {
+      const Vector value = load(column + i);
+      first = multiply_add(value, load(by_mean + i), first);
+      second = multiply_add(value * value, load(by_variance + i), second);
+    }
+    by_shift[j] += sum_of_lanes(first);
+    by_square[j] += sum_of_lanes(second);
   }
 }
 
@@ -126,8 +152,13 @@ double log_product(const double* losses, Index size, double bet) {
 
 }  // namespace
 
-PACBAYES_DEFINE_KERNELS(LossKernels, losses){
-    absolute_errors, squared_errors, gaussian_squared_errors, gaussian_misses, gaussian_means, sum,
-    log_product};
+PACBAYES_DEFINE_KERNELS(LossKernels, losses){gaussian_squared_errors,
+                                             gaussian_wrong_signs,
+                                             gaussian_misses,
+                                             gaussian_means,
+                                             add_moments,
+                                             add_slopes,
+                                             sum,
+                                             log_product};
 
 }  // namespace pacbayes::kernels

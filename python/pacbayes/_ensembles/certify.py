@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pacbayes._arrays import Columns, as_columns, thread_count
-from pacbayes._certificate import Certificate, range_assumption
+from pacbayes._certify.certificate import Claim
+from pacbayes._certify.losses import Loss, SquaredError, WrongClass, checked_range
 from pacbayes._core import voters as core
 from pacbayes._draws import draws
 from pacbayes._ensembles import inputs
@@ -47,14 +48,18 @@ class _Scores(NamedTuple):
             raise ValueError(f"y must have {n_rows} rows, as the predictions have; got {len(y)}")
         if target_range is None:
             return cls(as_columns((votes != y[:, None]).astype(np.float32)), y)
-        return cls(values, y, inputs.as_range(target_range))
+        return cls(values, y, checked_range(target_range))
 
-    def baseline(self) -> float | None:
+    def loss(self, predictor: str) -> Loss:
+        """A bare matrix may be of any loss, whatever values it happens to hold; a vote's is 0-1."""
+        if self.target_range is not None:
+            return SquaredError(self.target_range)
+        return Loss() if self.y is None and predictor != "vote" else WrongClass()
+
+    def baseline(self, loss: Loss) -> float | None:
         if self.y is None:
             return None
-        if self.target_range is not None:
-            return float(np.var(self.y))
-        return float(1 - np.unique(self.y, return_counts=True)[1].max() / len(self.y))
+        return loss.baseline(self.y, float(np.var(self.y)) if loss.numeric else 0.0)
 
 
 def _certify(
@@ -84,31 +89,22 @@ def _certify(
             "method='erm', 'soft_erm' or 'gibbs'"
         )
     generator = draws([seed, 1])
-    convex, bagged = target_range is not None, counted is not None
-    weights, formula, terms = choose(tally, options, generator, convex=convex, bagged=bagged)
-
-    scale = 1.0 if target_range is None else (target_range[1] - target_range[0]) ** 2
-    # A bare loss matrix may be of any loss, whatever values it happens to hold; a vote's is 0-1.
-    loss = "bounded" if y is None and predictor != "vote" else "zero_one"
-    description: dict[str, Any] = {
-        "delta": options.delta,
-        "loss": "squared_error" if convex else loss,
-        "predictor": predictor,
-        "method": options.method,
-        "n_samples": values.n_rows,
-        "baseline": scores.baseline(),
-        "target_range": target_range,
-        "seed": None if options.n_draws is None else seed,
-        "assumptions": (_PARTLY_SEEN if bagged else _UNSEEN, *range_assumption(target_range)),
-    }
-    if terms:
-        # The terms hold the risk of a vote's members, which is not the vote's own.
-        risk = None if predictor == "vote" else scale * terms["risk"]
-        description.update(formula=formula, terms=terms, scale=scale, n_counted=terms["n"])
-        certificate = Certificate(**description, empirical_risk=risk)
-    else:
-        certificate = Certificate._vacuous(**description)
-    return CertifiedVoters(certificate, weights, scale * tally.risks, generator, ensemble)
+    loss, bagged = scores.loss(predictor), counted is not None
+    weights, formula, terms = choose(tally, options, generator, convex=loss.convex, bagged=bagged)
+    claim = Claim(
+        loss=loss,
+        delta=options.delta,
+        predictor=predictor,
+        method=options.method,
+        n_samples=values.n_rows,
+        baseline=scores.baseline(loss),
+        seed=None if options.n_draws is None else seed,
+        assumptions=(_PARTLY_SEEN if bagged else _UNSEEN,),
+    )
+    # The terms hold the risk of a vote's members, which is not the vote's own.
+    risk = None if predictor == "vote" else terms.get("risk")
+    certificate = claim.proved(formula, terms, risk) if terms else claim.unproved()
+    return CertifiedVoters(certificate, weights, loss.scale * tally.risks, generator, ensemble)
 
 
 def certify_finite_class(

@@ -50,13 +50,6 @@ def as_numeric_target(y: Any) -> FloatArray:
     return values.reshape(-1)
 
 
-def as_range(target_range: Any) -> tuple[float, float]:
-    ends = as_floats(target_range, "target_range")
-    if ends.shape != (2,) or not (np.isfinite(ends).all() and ends[0] < ends[1]):
-        raise ValueError(f"target_range must be finite (low, high); got {target_range!r}")
-    return float(ends[0]), float(ends[1])
-
-
 def as_distribution(weights: Any, name: str, n_voters: int) -> FloatArray:
     """Weights scaled to sum to 1. None and "uniform" are equal weights."""
     if weights is None or (isinstance(weights, str) and weights == "uniform"):

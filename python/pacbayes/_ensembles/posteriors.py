@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacbayes import bounds
-from pacbayes._arrays import FloatArray, optional_number, require_choice
+from pacbayes._arrays import FloatArray, optional_number, probability, require_choice
 from pacbayes._core import voters as core
 from pacbayes._ensembles.inputs import as_distribution
 
@@ -34,8 +34,7 @@ class Options:
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, tuple(PREDICTORS))
-        if not 0 < (optional_number("delta", self.delta) or 0) <= 1:
-            raise ValueError(f"delta must be in (0, 1]; got {self.delta!r}")
+        probability("delta", self.delta)
         if not 0 <= (optional_number("beta", self.beta) or 0) < math.inf:
             raise ValueError(f"beta must be finite and at least 0; got {self.beta!r}")
         draws = self.n_draws

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._arrays import FloatArray, as_columns
-from pacbayes._certificate import Certificate
+from pacbayes._certify.certificate import Certificate
 from pacbayes._core import voters as core
 from pacbayes._display import html_table, text_table
 from pacbayes._draws import draws

@@ -14,9 +14,9 @@ ESTIMATORS = {
     "MAPRegressor": "_point_estimates",
 }
 HOMES = ESTIMATORS | {
-    "Certificate": "_certificate",
+    "Certificate": "_certify.certificate",
     "CertifiedVoters": "_ensembles",
-    "RiskMonitor": "_monitor",
+    "RiskMonitor": "_certify.monitor",
     "Selection": "_selection",
     "Statistics": "_statistics",
     "Sweep": "_sweep",

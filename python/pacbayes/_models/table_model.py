@@ -18,8 +18,8 @@ from pacbayes._statistics import Statistics
 from pacbayes._tables import Encoding, Table
 
 if TYPE_CHECKING:
-    from pacbayes._certificate import Certificate
-    from pacbayes._certification.predictor import Predictor
+    from pacbayes._certify.certificate import Certificate
+    from pacbayes._certify.predictor import Predictor
 
 
 class RowCounts(NamedTuple):
@@ -199,7 +199,7 @@ class TableModel:
         fitted = self._fitted
         if self._certificate is None or self._certificate.predictor != "gibbs":
             return [fitted.predict(columns)]
-        used = as_columns(columns if fitted._columns is None else columns[:, fitted._columns])
+        used = fitted._features.of(as_columns(columns))
         predictor: Predictor = fitted._predictor
         return predictor.extreme_draws(used, thread_count(fitted.n_threads))
 

@@ -20,7 +20,7 @@ from pacbayes._report.values import Values, centring_of
 from pacbayes._terms import NONE
 
 if TYPE_CHECKING:
-    from pacbayes._certificate import Certificate
+    from pacbayes._certify.certificate import Certificate
     from pacbayes._selection import Selection
 
 _MOST_PLOTTED = 25

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from pacbayes._certificate import Certificate, _digits, _percent
+from pacbayes._certify.certificate import Certificate
 from pacbayes.plot._style import COLORS, axes_or_new
 
 _RISK_LABEL = "On the counted rows"
@@ -39,8 +39,8 @@ def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None
     ax.plot(sizes, risks, ".-", color=COLORS[1], label=_RISK_LABEL)
     if last.baseline is not None:
         ax.axhline(_readable(last, last.baseline), color=COLORS[-1], ls="--", label=_BASELINE_LABEL)
-    ax.set(xscale="log", xlabel="Rows", ylabel=_loss_label(last), ylim=(0, None))
-    if _is_rate(last):
+    ax.set(xscale="log", xlabel="Rows", ylabel=last._loss.title, ylim=(0, None))
+    if last._loss.zero_one:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(frameon=False)
     return ax
@@ -62,13 +62,13 @@ def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
         if loss is not None:
             value = _readable(result, loss)
             # Rounded up as in the sentence, so that the label claims no more than the bound.
-            text = _percent(value) if _is_rate(result) else _digits(value)
+            text = result._loss.bound_text(loss)
             ax.bar_label(ax.barh(label, value, height=0.6, color=color), [text], padding=4)
     ax.yaxis.set_inverted(True)
     ax.margins(x=0.12)
     ax.grid(False, axis="y")
-    ax.set_xlabel(_loss_label(result))
-    if _is_rate(result):
+    ax.set_xlabel(result._loss.title)
+    if result._loss.zero_one:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
@@ -80,23 +80,9 @@ def _certificate_of(item: Any) -> Certificate:
     return found
 
 
-def _is_rate(item: Certificate) -> bool:
-    return item.loss in ("tolerance", "zero_one")
-
-
-def _readable(item: Certificate, loss: float | None) -> float:
-    if loss is None:
-        return math.nan
-    return math.sqrt(loss) if item.loss == "squared_error" else loss
+def _readable(item: Certificate, risk: float | None) -> float:
+    return math.nan if risk is None else item._loss.readable(risk)
 
 
 def _bound_label(item: Certificate) -> str:
     return f"Bound, at {100 * (1 - item.delta):.10g}% confidence"
-
-
-def _loss_label(item: Certificate) -> str:
-    if item.tolerance == math.inf:
-        return "Predictions that miss (no tolerance could be certified)"
-    if item.tolerance is not None:
-        return f"Predictions that miss by more than {_digits(item.tolerance, count=4)}"
-    return {"squared_error": "RMSE", "zero_one": "Error rate", "bounded": "Mean loss"}[item.loss]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,17 +15,21 @@ from pacbayes._arrays import (
     as_columns,
     as_floats,
     as_targets,
+    probability,
+    require_choice,
     require_same_names,
+    thread_count,
 )
-from pacbayes._certificate import Certificate
-from pacbayes._certification.passes import Scorer, checked_targets, feature_means, target_variance
-from pacbayes._certification.predictor import Models, Predictor, mixture
-from pacbayes._certification.task import checked_task
-from pacbayes._core import certificates as core
+from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.linear_learner import LinearLearner
+from pacbayes._certify.losses import regression_loss
+from pacbayes._certify.passes import Scorer, check_targets
+from pacbayes._certify.predictor import PREDICTORS, LinearModels, Predictor
 from pacbayes._draws import draws
 from pacbayes._errors import locate
 from pacbayes._features import refuse_saving
 from pacbayes._locks import lock_of
+from pacbayes._old_pickles import upgrade_monitor
 from pacbayes._sources import ArraySource, Batch
 from pacbayes._splitting import refuse_weights, resolve_seed
 from pacbayes._statistics import Statistics
@@ -36,13 +41,14 @@ _GROWTH = 1.2
 _SHORTEST_WARM_UP, _LONGEST_WARM_UP = 10, 200
 _TARGETS_KEPT = 4096
 _RANDOM_ORDER = "The rows must arrive in random order: not sorted, grouped or drifting."
+_UNSEEN_ROWS = "The model has not seen these rows, and does not change."
 
 
 class _Progress(NamedTuple):
     """All that a monitor has seen. An update builds a new one, so a failed one changes nothing."""
 
     statistics: Statistics
-    snapshots: Models
+    snapshots: LinearModels
     rows_scored: FloatArray
     block_end: int
     loss_sum: float
@@ -83,20 +89,15 @@ class RiskMonitor:
     ) -> None:
         if loss == "tolerance" and tolerance is None:
             raise ValueError('loss="tolerance" needs a tolerance')
-        self._task = checked_task(
-            loss=loss,
-            target_range=target_range,
-            tolerance=tolerance,
-            miss_rate=None,
-            delta=delta,
-            predictor=predictor,
-            n_threads=n_threads,
-        )
+        require_choice("predictor", predictor, PREDICTORS)
+        self._loss = regression_loss(loss, target_range, tolerance)
+        self._delta, self._predictor = probability("delta", delta), predictor
+        self._threads = thread_count(n_threads)
         if model is not None and not hasattr(model, "predict"):
             raise ValueError(f"model must be None or have a predict method; got {model!r}")
-        if model is None and loss == "tolerance" and predictor == "fixed":
+        if model is None and not self._loss.convex and predictor == "fixed":
             raise ValueError(
-                'no proof covers a monitor that learns with loss="tolerance" and '
+                f'no proof covers a monitor that learns with loss="{loss}" and '
                 'predictor="fixed". Use predictor="gibbs", or give it a fitted model to watch'
             )
         self._model = model
@@ -112,14 +113,15 @@ class RiskMonitor:
 
     def _update(self, X: Any, y: Any) -> Self:
         inputs = self._inputs(X)
-        batch = checked_targets(self._task, Batch(inputs, as_targets(y, inputs.n_rows)))
+        y = as_targets(y, inputs.n_rows)
+        check_targets(self._loss, Batch(inputs, y))
         if inputs.n_rows == 0:
             return self
         progress, done = self._progress or self._start(inputs.n_columns), 0
         while done < inputs.n_rows:
             rows = slice(done, done + progress.block_end - int(progress.statistics.n_samples))
             with locate(inputs.names, done):
-                progress = self._advance(progress, inputs.rows(rows), batch.y[rows])
+                progress = self._advance(progress, inputs.rows(rows), y[rows].reshape(-1))
             done = rows.stop
         if self._progress is None:
             self._names = inputs.names
@@ -140,10 +142,10 @@ class RiskMonitor:
 
     def predict(self, X: Any) -> FloatArray:
         """What the certificate covers: a watched model's predictions are clipped to the range."""
-        inputs, task = self._inputs(X), self._task
+        inputs = self._inputs(X)
         with locate(inputs.names):
-            predictor = self._predictor(self._progress or self._start(inputs.n_columns))
-            return predictor.predict(inputs, self._generator, task.threads)
+            predictor = self._mixture(self._progress or self._start(inputs.n_columns))
+            return predictor.predict(inputs, self._generator, self._threads)
 
     def __str__(self) -> str:
         return f"{self.certificate} {_RANDOM_ORDER}"
@@ -166,14 +168,15 @@ class RiskMonitor:
         return as_columns(values.reshape(-1, 1))
 
     def _start(self, n_features: int) -> _Progress:
+        nothing = Statistics(n_threads=self._threads or None)
         function = np.zeros((1, n_features + 1))
         if self._model is None:
-            function[0, -1] = self._task.fallback
+            function[0, -1] = self._learnt(nothing).functions[0, -1]
         else:
             function[0, 0] = 1.0
         return _Progress(
-            statistics=Statistics(n_threads=self._task.threads or None),
-            snapshots=Models(np.zeros(n_features), function, self._task.clip),
+            statistics=nothing,
+            snapshots=LinearModels(np.zeros(n_features), function, self._loss.clip),
             rows_scored=np.zeros(1),
             block_end=min(max(2 * n_features, _SHORTEST_WARM_UP), _LONGEST_WARM_UP),
             loss_sum=0.0,
@@ -186,7 +189,7 @@ class RiskMonitor:
         """Take rows that are all in the present block."""
         room = _TARGETS_KEPT - len(old.first_targets)
         new = old._replace(statistics=old.statistics.copy().update(X, y))
-        if room > 0 and not self._task.squared:
+        if room > 0 and self._loss.zero_one:
             new = new._replace(first_targets=np.append(old.first_targets, y[:room]))
         warming_up = self._model is None and not old.history
         if not warming_up:
@@ -201,75 +204,68 @@ class RiskMonitor:
 
     def _score(self, old: _Progress, batch: Batch) -> _Progress:
         latest = old.snapshots._replace(functions=old.snapshots.functions[-1:])
-        scorer = Scorer(self._task, ArraySource(batch), (0.0, 1.0))
-        if self._task.tolerance is None:
-            tally = scorer.squared_errors(latest, _BETS)
-            log_products = tally.log_products
-        else:
-            tally = scorer.misses(latest, [self._task.tolerance])
-            log_products = tally.losses[0] * np.log1p(-_BETS)
+        scorer = Scorer(ArraySource(batch), batch.X.n_rows, self._threads)
+        total, log_products = scorer.losses(latest, self._loss, _BETS)
         return old._replace(
-            rows_scored=np.append(old.rows_scored[:-1], old.rows_scored[-1] + tally.n_counted),
-            loss_sum=old.loss_sum + float(tally.losses[0]),
+            rows_scored=np.append(old.rows_scored[:-1], old.rows_scored[-1] + batch.X.n_rows),
+            loss_sum=old.loss_sum + total,
             log_products=old.log_products + log_products,
         )
 
-    def _with_snapshot(self, old: _Progress, first: bool) -> _Progress:
-        task, sums = self._task, old.statistics._sums
-        centre = feature_means(old.statistics) if first else old.snapshots.centre
-        function = core.learn_functions(sums, centre, task.fallback, False, task.threads)
-        if first:
-            return old._replace(snapshots=Models(centre, function, task.clip))
-        functions = np.vstack([old.snapshots.functions, function])
-        return old._replace(
-            snapshots=Models(centre, functions, task.clip),
-            rows_scored=np.append(old.rows_scored, 0.0),
-        )
+    def _learnt(self, statistics: Statistics) -> LinearModels:
+        model = LinearLearner(self._threads).from_statistics(statistics, self._loss)
+        return LinearModels.of(model, self._loss.clip)
 
-    def _predictor(self, progress: _Progress) -> Predictor:
-        return mixture(progress.snapshots, progress.rows_scored, self._task.predictor == "gibbs")
+    def _with_snapshot(self, old: _Progress, first: bool) -> _Progress:
+        latest = self._learnt(old.statistics)
+        if first:
+            return old._replace(snapshots=latest)
+        snapshots = old.snapshots.followed_by([latest])
+        return old._replace(snapshots=snapshots, rows_scored=np.append(old.rows_scored, 0.0))
+
+    def _mixture(self, progress: _Progress) -> Predictor:
+        draws_one = self._predictor == "gibbs"
+        return Predictor.mixture(progress.snapshots, progress.rows_scored, draws_one)
 
     def _certificate(self, progress: _Progress | None) -> Certificate:
-        task = self._task
-        assumptions: tuple[str, ...] = (_RANDOM_ORDER,)
-        if self._model is not None:
-            assumptions += ("The model has not seen these rows, and does not change.",)
-        description: dict[str, Any] = {
-            "method": "sequential" if self._model is None else "holdout",
-            "n_samples": 0 if progress is None else int(progress.statistics.n_samples),
-            "anytime": True,
-            "assumptions": assumptions,
-        }
-        if progress is None or not progress.rows_scored.any():
-            return task.certificate(None, **description)
-        if task.tolerance is None:
-            baseline = target_variance(progress.statistics)
-        else:
-            baseline = core.constant_miss_rate(progress.first_targets, task.tolerance)
-        n, deltas = int(progress.rows_scored.sum()), task.delta * _SHARES
-        best = np.argmin(bounds.product(progress.log_products, n, deltas, bet=_BETS))
-        terms = {"log_product": progress.log_products, "delta": deltas, "bet": _BETS}
-        return task.certificate(
-            "product",
-            terms={name: values[best] for name, values in terms.items()} | {"n": n},
-            n_counted=n,
-            empirical_risk=task.scale * progress.loss_sum / n,
-            baseline=baseline,
-            **description,
+        watching = self._model is not None
+        claim = Claim(
+            loss=self._loss,
+            delta=self._delta,
+            predictor=self._predictor,
+            method="holdout" if watching else "sequential",
+            n_samples=0 if progress is None else int(progress.statistics.n_samples),
+            anytime=True,
+            assumptions=(_RANDOM_ORDER, *[_UNSEEN_ROWS] * watching),
         )
+        if progress is None or not progress.rows_scored.any():
+            return claim.unproved()
+        variance = progress.statistics._target_variance()
+        claim = replace(claim, baseline=self._loss.baseline(progress.first_targets, variance))
+        n, deltas = int(progress.rows_scored.sum()), self._delta * _SHARES
+        best = np.argmin(bounds.product(progress.log_products, n, deltas, bet=_BETS))
+        each = {"log_product": progress.log_products, "delta": deltas, "bet": _BETS}
+        terms = {name: values[best] for name, values in each.items()} | {"n": n}
+        return claim.proved("product", terms, progress.loss_sum / n)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_task" in state:
+            upgrade_monitor(state)
+        vars(self).update(state)
 
     def _to_state(self) -> dict[str, Any]:
         refuse_saving(self._model)
-        task, progress = self._task, self._progress
-        names = ("loss", "target_range", "tolerance", "delta", "predictor")
-        state: dict[str, Any] = {"settings": {name: getattr(task, name) for name in names}}
+        progress, settings = self._progress, {"delta": self._delta, "predictor": self._predictor}
+        state: dict[str, Any] = {
+            "settings": {"loss": self._loss.name, **asdict(self._loss), **settings}
+        }
         if progress is None:
             return state | {"progress": None}
         return state | {
             "feature_names": self._names,
             "progress": {
                 "statistics": progress.statistics._to_state(),
-                "predictor": self._predictor(progress).to_state(),
+                "predictor": self._mixture(progress).to_state(),
                 "rows_scored": progress.rows_scored,
                 "block_end": progress.block_end,
                 "loss_sum": progress.loss_sum,
@@ -284,7 +280,7 @@ class RiskMonitor:
         monitor, saved = cls(None, **state["settings"]), state["progress"]
         if saved is None:
             return monitor
-        snapshots = Predictor.from_state(saved["predictor"]).models
+        snapshots = Predictor.from_state(saved["predictor"]).linear
         progress = _Progress(
             Statistics._from_state(saved["statistics"]),
             snapshots,

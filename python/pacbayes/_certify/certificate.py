@@ -7,22 +7,16 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 from pacbayes import bounds
+from pacbayes._arrays import probability
+from pacbayes._certify.losses import LOSSES, Loss, Miss
+from pacbayes._certify.rounding import confidence
 
-_LOSSES = ("squared_error", "tolerance", "zero_one", "bounded")
 _SUBJECTS = {"fixed": "this model", "gibbs": "this randomised model", "vote": "this vote"}
 _TRIVIAL = "trivial"
 _OF_USERS_MODELS = ("erm", "soft_erm", "gibbs", "first_order", "tandem")
-
-
-def range_assumption(target_range: tuple[float, float] | None) -> tuple[str, ...]:
-    if target_range is None:
-        return ()
-    low, high = target_range
-    return (f"Every target, new ones included, is between {low:.15g} and {high:.15g}.",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,19 +81,14 @@ class Certificate:
         self._check()
         object.__setattr__(self, "bound", self.recompute())
 
-    @classmethod
-    def _vacuous(cls, **description: Any) -> Certificate:
-        """Return the certificate that counts no rows: its bound is the largest possible loss."""
-        return cls(formula=_TRIVIAL, terms={}, n_counted=0, empirical_risk=None, **description)
-
     def recompute(self) -> float:
         """Evaluate the bound from ``formula``, ``terms`` and ``scale``."""
         if self.formula == _TRIVIAL:
-            return self._largest_loss
+            return self._loss.scale
         if self.formula not in bounds.__all__:
             raise ValueError(f"formula must name a function of pacbayes.bounds: {self.formula!r}")
         value = float(getattr(bounds, self.formula)(**self.terms))
-        return min(self.scale * value, self._largest_loss)
+        return min(self.scale * value, self._loss.scale)
 
     @property
     def beats_constant(self) -> bool | None:
@@ -107,11 +96,12 @@ class Certificate:
         return None if self.baseline is None else self.bound < self.baseline
 
     def __str__(self) -> str:
-        level = Context(rounding=ROUND_FLOOR).fma(-100, Decimal(repr(self.delta)), 100)
-        confidence = _digits(level, ROUND_FLOOR, 12)
         moment = " at every moment of the stream" if self.anytime else ""
-        claim = self._claim() + self._clip() + self._caveat()
-        return f"With {confidence}% confidence{moment}, {claim}."
+        claim = self._loss.claim(_SUBJECTS[self.predictor], self.bound)
+        return (
+            f"With {confidence(self.delta)} confidence{moment}, "
+            f"{claim}{self._clip()}{self._caveat()}."
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field and the sentence as JSON values, with None for infinity."""
@@ -129,7 +119,7 @@ class Certificate:
             given["terms"] = {
                 name: math.inf if term is None else term for name, term in given["terms"].items()
             }
-            if given["loss"] == "tolerance" and given["tolerance"] is None:
+            if issubclass(LOSSES.get(given["loss"], Loss), Miss) and given["tolerance"] is None:
                 given["tolerance"] = math.inf
             certificate, stated = cls(**given), float(values["bound"])
         except (KeyError, TypeError, AttributeError, OverflowError) as error:
@@ -158,11 +148,8 @@ class Certificate:
         return html_table(str(self), (), rows, notes)
 
     @property
-    def _largest_loss(self) -> float:
-        if self.loss != "squared_error" or self.target_range is None:
-            return 1.0
-        width = self.target_range[1] - self.target_range[0]
-        return width * width
+    def _loss(self) -> Loss:
+        return LOSSES[self.loss](self.target_range, self.tolerance)
 
     def _in_plain_types(self) -> dict[str, Any]:
         kinds = dict.fromkeys(("delta", "scale", "empirical_risk", "baseline", "tolerance"), float)
@@ -181,39 +168,19 @@ class Certificate:
         return plain | {"anytime": bool(self.anytime), "method": str(self.method)}
 
     def _check(self) -> None:
-        if self.loss not in _LOSSES:
-            raise ValueError(f"loss must be one of {_LOSSES}, got {self.loss!r}")
+        if self.loss not in LOSSES:
+            raise ValueError(f"loss must be one of {tuple(LOSSES)}, got {self.loss!r}")
         if self.predictor not in _SUBJECTS:
             raise ValueError(f"predictor must be one of {tuple(_SUBJECTS)}, got {self.predictor!r}")
         if not 0 < self.terms.get("delta", self.delta) <= self.delta <= 1:
             raise ValueError(f"delta must be in (0, 1] and cover its terms' own, got {self.delta}")
         if not 0 <= self.n_counted <= self.n_samples:
             raise ValueError(f"cannot count {self.n_counted} rows out of {self.n_samples}")
-        if self.loss == "squared_error" and self.target_range is None:
-            raise ValueError("a certificate of squared error needs a target_range")
-        if self.target_range is not None and not self.target_range[0] < self.target_range[1]:
-            raise ValueError(f"target_range must be (low, high), got {self.target_range}")
-        if self.loss == "tolerance" and self.tolerance is None:
-            raise ValueError("a certificate of the tolerance loss needs a tolerance")
-        if self.tolerance is not None and not self.tolerance >= 0:
-            raise ValueError(f"tolerance must not be negative, got {self.tolerance}")
-        for name in ("scale", "empirical_risk", "baseline", "_largest_loss"):
-            value = getattr(self, name)
+        self._loss.check()
+        sizes = {name: getattr(self, name) for name in ("scale", "empirical_risk", "baseline")}
+        for name, value in (sizes | {"the largest loss": self._loss.scale}).items():
             if value is not None and not 0 <= value < math.inf:
                 raise ValueError(f"{name} must be finite and not negative, got {value}")
-
-    def _claim(self) -> str:
-        subject = _SUBJECTS[self.predictor]
-        if self.loss == "squared_error":
-            return f"{subject}'s RMSE on new data is at most {_digits(math.sqrt(self.bound))}"
-        if self.loss == "bounded":
-            return f"{subject}'s mean loss on new data is at most {_digits(self.bound)}"
-        if self.tolerance == math.inf:
-            return f"no finite tolerance can be certified for {subject} from so few rows"
-        share = f"at most {_percent(self.bound)} of {subject}'s predictions on new data"
-        if self.tolerance is None:
-            return f"{share} are wrong"
-        return f"{share} miss by more than {_digits(self.tolerance, count=4)}"
 
     def _clip(self) -> str:
         """Our own models always clip; the user's model does so only when called through ours."""
@@ -225,25 +192,57 @@ class Certificate:
     def _caveat(self) -> str:
         if self.tolerance == math.inf:
             return ""
-        if self.bound >= self._largest_loss:
+        if self.bound >= self._loss.scale:
             return ", which is true of any model and no better than a constant prediction"
         if self.baseline is None or self.beats_constant:
             return ""
-        if self.loss == "squared_error":
-            constant = f"RMSE {_digits(math.sqrt(self.baseline))}"
-        else:
-            constant = f"{self.baseline:.3g}" if self.loss == "bounded" else f"{self.baseline:.1%}"
+        constant = self._loss.estimate_text(self.baseline)
         return f", which is no better than a constant prediction ({constant})"
 
 
-def _digits(value: float | Decimal, rounding: str = ROUND_CEILING, count: int = 3) -> str:
-    """Print few digits, rounded so that the printed claim follows from the exact one."""
-    rounded = Context(prec=count, rounding=rounding).normalize(Decimal(str(value)))
-    return f"{rounded:f}" if -5 <= rounded.adjusted() < 12 else f"{rounded:e}"
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """What is to be certified. Every certificate that this package gives is made from one."""
 
+    loss: Loss
+    delta: float
+    predictor: str
+    method: str
+    n_samples: int
+    baseline: float | None = None
+    seed: int | None = None
+    anytime: bool = False
+    assumptions: tuple[str, ...] = ()
 
-def _percent(rate: float) -> str:
-    return f"{_digits(100 * Decimal(repr(rate)))}%"
+    def proved(
+        self, formula: str, terms: dict[str, Any], risk: float | None, factor: float = 1.0
+    ) -> Certificate:
+        """The risk is at most `factor` times the formula. `risk` is the empirical, in [0, 1]."""
+        scale = self.loss.scale
+        return self._certificate(
+            formula=formula,
+            terms=terms,
+            scale=factor * scale,
+            n_counted=terms["n"],
+            empirical_risk=None if risk is None else scale * risk,
+        )
+
+    def unproved(self) -> Certificate:
+        """The certificate that counts no rows: its bound is the largest possible loss."""
+        return self._certificate(
+            formula=_TRIVIAL, terms={}, scale=self.loss.scale, n_counted=0, empirical_risk=None
+        )
+
+    def _certificate(self, **proof: Any) -> Certificate:
+        loss = self.loss
+        shared = {item.name: getattr(self, item.name) for item in fields(self)} | {
+            "delta": probability("delta", self.delta),
+            "loss": loss.name,
+            "tolerance": loss.tolerance,
+            "target_range": loss.target_range,
+            "assumptions": self.assumptions + loss.assumptions,
+        }
+        return Certificate(**shared, **proof)
 
 
 def _plain(term: Any) -> Any:

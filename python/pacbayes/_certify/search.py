@@ -1,11 +1,13 @@
 """The reverse question: the smallest tolerance that can be certified at a given miss rate."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from pacbayes._arrays import FloatArray
-from pacbayes._certification.study import Fit, Study
+from pacbayes._certify.losses import Loss, Miss
+from pacbayes._certify.study import Fit, Study
 
 # Base-2 logarithms of the multiples of the guess: 4% apart where the answer is likely to be.
 _OCTAVES = np.concatenate([[-2, -1, -0.5], np.arange(-4, 18) / 16, [1.25, 1.5, 1.75, 2, 3, 4, 6]])
@@ -14,20 +16,19 @@ _DECADES_EACH_WAY = 6
 
 def guess(study: Study) -> float:
     """The tolerance that was given, or else the one that the rows set aside suggest."""
-    if study.task.miss_rate is None:
-        return study.task.tolerance or study.task.width
-    errors = study.pilot_errors
-    if len(errors) == 0:
-        return 1.0
-    rounding = 1e-12 * np.abs(study.rows_aside.y).max()
-    quantile = max(np.quantile(errors, 1 - study.task.miss_rate), rounding)
+    loss, miss_rate, y = study.loss, study.plan.miss_rate, study.aside.rows.y
+    assert isinstance(loss, Miss)
+    if miss_rate is None or len(y) == 0:
+        return loss.tolerance or 1.0
+    errors = loss.errors(study.pilot_predictions, y)
+    quantile = max(np.quantile(errors, 1 - miss_rate), 1e-12 * np.abs(y).max())
     return float(np.clip(quantile or errors.max() or 1.0, 1e-140, 1e140))
 
 
 def paid_grid(study: Study) -> list[float]:
     """The tolerances to try when each one costs its share of delta."""
-    if study.task.tolerance is not None:
-        return [study.task.tolerance]
+    if study.plan.miss_rate is None:
+        return [guess(study)]
     return [float(f"{value:.3g}") for value in guess(study) * 2.0**_OCTAVES]
 
 
@@ -40,20 +41,20 @@ def free_grid(study: Study) -> FloatArray:
     return np.where(exponents < 0, digits / powers, digits * powers).ravel()
 
 
-def settle(study: Study, certify: Callable[[float | None, float], Fit]) -> Fit:
-    """Call certify(tolerance, delta) for the task's loss, searching if it asks for a miss rate.
+def settle(study: Study, certify: Callable[[Loss, float], Fit]) -> Fit:
+    """Call certify(loss, delta) for the study's loss, searching if it asks for a miss rate.
 
     The certificates of the whole grid hold at once, so whichever one the bisection ends on holds.
     """
-    task = study.task
-    if task.miss_rate is None:
-        return certify(task.tolerance, task.own_delta)
+    plan = study.plan
+    if plan.miss_rate is None:
+        return certify(study.loss, plan.delta)
     grid = paid_grid(study)
     low, high, best = 0, len(grid), None
     while True:
         middle = (low + high) // 2
-        fit = certify(grid[middle], task.own_delta / len(grid))
-        if fit.certificate.bound <= task.miss_rate:
+        fit = certify(replace(study.loss, tolerance=grid[middle]), plan.delta / len(grid))
+        if fit.certificate.bound <= plan.miss_rate:
             high, best = middle, fit
         else:
             low = middle + 1

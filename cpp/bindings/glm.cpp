@@ -1,0 +1,69 @@
+#include <optional>
+#include <tuple>
+
+#include "common.hpp"
+#include "pacbayes/logistic.hpp"
+#include "pacbayes/margin.hpp"
+
+namespace pacbayes::bindings {
+namespace {
+
+void bind_logistic(py::module_& module) {
+  py::enum_<Intercept>(module, "Intercept")
+      .value("none", Intercept::none)
+      .value("flat", Intercept::flat)
+      .value("weak", Intercept::weak);
+  module.def("log_loss_terms", [](const LinearModel& classifier, py::handle data, py::handle y,
+                                  py::handle sample_weight, int threads) {
+    const Rows x = view_rows(data), labels = view_rows(y);
+    const Rows weights = sample_weight.is_none() ? Rows() : view_rows(sample_weight);
+    const Rows* given = sample_weight.is_none() ? nullptr : &weights;
+    return to_array(
+        without_gil([&] { return log_loss_terms(classifier, x, labels, given, {threads}); }));
+  });
+  module.def("fit_logistic", [](const Statistics& statistics, const py::function& read_rows,
+                                bool scaled, std::optional<double> prior_variance,
+                                Intercept intercept, double tolerance, bool refine) {
+    const LogLossPass pass = [&](const LinearModel& classifier) {
+      const py::gil_scoped_acquire held;
+      return to_vector(read_rows(LinearModel(classifier)).cast<Doubles>());
+    };
+    const WithoutGil released;
+    LogisticFit fit =
+        fit_logistic(statistics, pass, {scaled, prior_variance, intercept, tolerance, refine});
+    return std::tuple(std::move(fit.posterior), fit.prior_variance, fit.log_evidence,
+                      fit.separating_column);
+  });
+  module.def("leave_one_out_scores", [](const LinearModel& posterior, py::handle x, py::handle y) {
+    return to_array(on_rows(x, y, [&](const Rows& rows, const Rows& labels) {
+      return leave_one_out_scores(posterior, rows, labels);
+    }));
+  });
+  module.def("divergence_from_scale_mixture", &divergence_from_scale_mixture);
+}
+
+void bind_margin(py::module_& module) {
+  module.def("normalised_margins", [](const Doubles& coefficients, double intercept,
+                                      double constant, py::handle data, py::handle y, int threads) {
+    const Rows x = view_rows(data), labels = view_rows(y);
+    return to_array(without_gil([&] {
+      return normalised_margins(span_of(coefficients), intercept, constant, x, labels, {threads});
+    }));
+  });
+  module.def("margin_errors", [](const Doubles& margins, double scale) {
+    return without_gil([&] { return margin_errors(span_of(margins), scale); });
+  });
+  module.def("margin_divergence", &margin_divergence);
+  module.def("best_margin_scale", [](const Doubles& margins, double rows, double delta) {
+    return without_gil([&] { return best_margin_scale(span_of(margins), rows, delta); });
+  });
+}
+
+}  // namespace
+
+PACBAYES_TOPIC(glm, module) {
+  bind_logistic(module);
+  bind_margin(module);
+}
+
+}  // namespace pacbayes::bindings

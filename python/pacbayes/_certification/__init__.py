@@ -1,1 +1,0 @@
-"""The methods behind CertifiedRegressor. docs/certificates.md proves each one."""

@@ -1,0 +1,8 @@
+"""Certificates. `engine.certify` is the one function that splits rows and fits on them.
+
+losses, learner, linear_learner, logistic_learner   what is bounded, and what is fitted
+engine, study, passes                                which rows learn and which are counted
+methods, pac_bayes, search                           the constructions of docs/certificates.md
+predictor, certificate                               what comes out
+monitor                                              the same for a stream
+"""

@@ -1,0 +1,100 @@
+"""What the engine asks of anything that it certifies, and all that it shows it."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import ClassVar
+
+import numpy as np
+
+from pacbayes._arrays import FloatArray
+from pacbayes._certify.losses import Loss
+from pacbayes._certify.predictor import Models
+from pacbayes._core.certificates import DataFreeStart
+from pacbayes._core.linear import LinearModel
+from pacbayes._splitting import Sample
+from pacbayes._statistics import Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """The rows whose keys are below the last of some edges. A learner is shown no others."""
+
+    edges: Sequence[float]
+    # Of the rows between each edge and the next. Unless the learner reads them, of y alone.
+    parts: Sequence[Statistics]
+    # As many of the rows as the learner holds, in key order.
+    rows: Sample
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return reduce(operator.add, self.parts)
+
+    def folds(self) -> Iterator[tuple["Seen", Sample]]:
+        """For each part in turn: the other parts, and the rows of this one."""
+        part_of_row = np.searchsorted(self.edges, self.rows.keys, side="right") - 1
+        for k in range(len(self.parts)):
+            others = [*self.parts[:k], *self.parts[k + 1 :]]
+            inside = part_of_row == k
+            yield Seen(self.edges, others, self.rows.take(~inside)), self.rows.take(inside)
+
+
+@dataclass
+class Learner(ABC):
+    """Rows, or their statistics, in; a model out."""
+
+    # Such a learner needs few rows in memory, and so learns from a share of any number of rows.
+    reads_statistics: ClassVar[bool] = False
+
+    threads: int = 0
+
+    @abstractmethod
+    def fit(self, seen: Seen, loss: Loss) -> Models:
+        """One model. Its own randomness must be independent of the rows that it has not seen."""
+
+    def rows_held(self, width: int, loss: Loss) -> int:
+        """The most rows to keep in memory: 64 MB, or 2,000 rows if that is more."""
+        return max(2**23 // max(width, 32), 2000)
+
+    def share_to_learn(self, n_rows: int, width: int) -> float:
+        """The share of the rows that a hold-out does not count."""
+        return 0.7
+
+    def tune(self, model: Models, seen: Seen, tolerance: float) -> Models:
+        """A model that may miss less often at this tolerance."""
+        return model
+
+    def cross_validate(self, seen: Seen, loss: Loss) -> FloatArray:
+        """A prediction for each of `seen.rows` by a model that has not seen that row."""
+        predictions = [
+            self.fit(others, loss).average(fold.X, np.ones(1), self.threads)
+            for others, fold in seen.folds()
+            if len(fold.y) > 0
+        ]
+        return np.concatenate([np.empty(0), *predictions])
+
+    def assumptions(self, seen: Seen) -> tuple[str, ...]:
+        return ()
+
+
+class BayesianLearner(Learner):
+    """A learner with Gaussians over linear models, for PAC-Bayes and for Gibbs hold-outs."""
+
+    # The multiple of the posterior's standard deviations that a Gibbs hold-out draws with.
+    holdout_spread: ClassVar[float]
+    # A learnt prior is a mixture of such multiples, each with a mass. Spread adds to the risk.
+    prior_spreads: ClassVar[dict[float, float]]
+    # How many priors `start_data_free` may choose from.
+    n_data_free_priors: ClassVar[int] = 1
+
+    @abstractmethod
+    def posterior(self, seen: Seen, loss: Loss) -> LinearModel: ...
+
+    @abstractmethod
+    def start_data_free(self, counted: Sample, loss: Loss, n: int, delta: float) -> DataFreeStart:
+        """One of the priors, and guesses at its posterior on n rows like these.
+
+        This alone is shown counted rows: the choice is paid for, and any posterior is allowed.
+        """

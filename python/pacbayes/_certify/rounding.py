@@ -1,0 +1,21 @@
+"""Prints few digits, rounded so that the printed claim follows from the exact one."""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
+
+def rounded_up(value: float | Decimal, digits: int = 3) -> str:
+    return _printed(value, digits, ROUND_CEILING)
+
+
+def percent_rounded_up(rate: float) -> str:
+    return f"{rounded_up(100 * Decimal(repr(rate)))}%"
+
+
+def confidence(delta: float) -> str:
+    level = Context(rounding=ROUND_FLOOR).fma(-100, Decimal(repr(delta)), 100)
+    return f"{_printed(level, 12, ROUND_FLOOR)}%"
+
+
+def _printed(value: float | Decimal, digits: int, rounding: str) -> str:
+    rounded = Context(prec=digits, rounding=rounding).normalize(Decimal(str(value)))
+    return f"{rounded:f}" if -5 <= rounded.adjusted() < 12 else f"{rounded:e}"

@@ -1,0 +1,125 @@
+"""One data set, split for one method: what may be learnt from it, and how it is reported."""
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pacbayes._arrays import FloatArray
+from pacbayes._certify import passes
+from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.learner import BayesianLearner, Learner, Seen
+from pacbayes._certify.losses import Loss
+from pacbayes._certify.predictor import Predictor
+from pacbayes._core import certificates as core
+from pacbayes._sources import RowSource
+from pacbayes._splitting import Sample, sample_rows
+
+_FOLDS = 3
+
+
+class Fit(NamedTuple):
+    predictor: Predictor
+    certificate: Certificate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What the engine has settled before any row is split."""
+
+    claim: Claim
+    # This study's share of the claim's delta.
+    delta: float
+    # Of the keys, and of any draw that a fixed predictor keeps.
+    seed: int
+    # Rows with keys below the first are set aside. Each later interval is a block of counted rows.
+    edges: Sequence[float]
+    # If given, the loss's tolerance is to be found.
+    miss_rate: float | None
+
+
+class Study:
+    """A method may base any choice on `aside`, `n_counted`, `sizes` and what follows from them.
+
+    `scorer`, `before_each_block` and `counted_rows` reach counted rows, so each use needs a proof.
+    """
+
+    def __init__(self, source: RowSource, learner: Learner, plan: Plan) -> None:
+        self.learner, self.plan, self.loss = learner, plan, plan.claim.loss
+        self.draws = plan.claim.predictor == "gibbs"
+        self._edges = [*np.linspace(0, plan.edges[0], _FOLDS + 1)[:-1].tolist(), *plan.edges]
+        self._parts, self._sample = passes.take_survey(
+            source, learner, self.loss, plan.seed, self._edges
+        )
+        self.sizes = np.array([part.n_samples for part in self._parts[_FOLDS:]], np.float64)
+        self.n_counted = int(self.sizes.sum())
+        self.aside = self._first(_FOLDS)
+        self.scorer = passes.Scorer(source, self.n_counted, learner.threads, plan.seed, plan.edges)
+
+    def before_each_block(self) -> Iterator[Seen]:
+        """For each block, the rows with smaller keys than all of its own."""
+        yield self.aside
+        yield from map(self._first, range(_FOLDS + 1, len(self._parts)))
+
+    def _first(self, n_parts: int) -> Seen:
+        edges = self._edges[: n_parts + 1]
+        return Seen(edges, self._parts[:n_parts], self._sample.below(edges[-1]))
+
+    @cached_property
+    def counted_rows(self) -> Sample:
+        """As many as memory should hold, to choose a PAC-Bayes posterior on."""
+        size = Learner.rows_held(self.learner, self._sample.X.n_columns, self.loss)
+        low = self.plan.edges[0]
+        return sample_rows(self.scorer.source, self.plan.seed, size, low=low, finite=True)
+
+    @property
+    def bayesian(self) -> BayesianLearner:
+        if not isinstance(self.learner, BayesianLearner):
+            raise ValueError("PAC-Bayes and Gibbs hold-outs need a learner with a posterior")
+        return self.learner
+
+    @cached_property
+    def pilot_predictions(self) -> FloatArray:
+        """Cross-validated within the rows set aside: a preview of those of the counted rows."""
+        return self.learner.cross_validate(self.aside, self.loss)
+
+    def pilot_losses(self, loss: Loss) -> FloatArray:
+        losses = loss.values(self.pilot_predictions, self.aside.rows.y)
+        # An imagined miss keeps a pilot without any from staking everything on there being none.
+        return np.append(losses, 1.0) if loss.zero_one else losses
+
+    def bet(self, loss: Loss, delta: float) -> float:
+        return core.choose_bet(self.pilot_losses(loss), self.n_counted, delta)
+
+    def certified(
+        self, predictor: Predictor, loss: Loss, loss_sum: float, formula: str, **terms: Any
+    ) -> Fit:
+        """`terms` are the formula's but for the number of rows."""
+        terms["n"] = self.n_counted
+        return Fit(predictor, self._claim(loss).proved(formula, terms, self.risk(loss_sum)))
+
+    def risk(self, loss_sum: float) -> float:
+        return min(loss_sum / self.n_counted, 1.0)
+
+    def uncertified(self, predictor: Predictor) -> Fit:
+        """For when no row is counted, or no tolerance reaches the miss rate."""
+        searched = self.plan.miss_rate is not None
+        loss = replace(self.loss, tolerance=math.inf) if searched else self.loss
+        return Fit(predictor, self._claim(loss).unproved())
+
+    def _claim(self, loss: Loss) -> Claim:
+        claim = self.plan.claim
+        return replace(
+            claim,
+            loss=loss,
+            baseline=loss.baseline(self._sample.y, self._target_variance),
+            assumptions=self.learner.assumptions(self.aside) + claim.assumptions,
+        )
+
+    @cached_property
+    def _target_variance(self) -> float:
+        return reduce(operator.add, self._parts)._target_variance()
