@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-import certificate_simulation as simulation
+from support import certificate_simulation as simulation
 
 
 def main():

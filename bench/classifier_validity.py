@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from classifier_simulation import METHODS, allowed_failures, failures, populations, simulate
+from support.classifier_simulation import METHODS, allowed_failures, failures, populations, simulate
 
 
 def main(trials: int) -> int:

@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import train_test_split
 
 import pacbayes as pb
-from pacbayes._display import text_table
+from pacbayes._base.display import text_table
 
 METHODS = ("erm", "soft_erm", "gibbs", "first_order", "tandem")
 CLASSIFICATION = ("banknote", "kr-vs-kp", "spambase", "optdigits", "waveform", "pima")

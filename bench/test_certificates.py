@@ -6,8 +6,8 @@ import pytest
 from sklearn.linear_model import BayesianRidge
 
 import pacbayes as pb
-from pacbayes._arrays import as_columns
-from pacbayes._sources import Batch, RowSource
+from pacbayes._base.arrays import as_columns
+from pacbayes._data.sources import Batch, RowSource
 from workloads import regression
 
 QUESTIONS = {

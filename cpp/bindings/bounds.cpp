@@ -1,13 +1,13 @@
 // pacbayes._core.bounds. Each function takes one entry a case of every argument, or one for all.
 
-#include "pacbayes/bounds.hpp"
+#include "pacbayes/bounds/bounds.hpp"
 
 #include <algorithm>
 #include <string>
 
 #include "common.hpp"
-#include "pacbayes/bounds_gaussian.hpp"
-#include "pacbayes/bounds_unbounded.hpp"
+#include "pacbayes/bounds/gaussian.hpp"
+#include "pacbayes/bounds/unbounded.hpp"
 
 namespace pacbayes::bindings {
 namespace {

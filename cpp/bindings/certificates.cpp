@@ -1,6 +1,6 @@
 #include "common.hpp"
-#include "pacbayes/data_free.hpp"
-#include "pacbayes/learners.hpp"
+#include "pacbayes/certify/data_free.hpp"
+#include "pacbayes/certify/learners.hpp"
 
 namespace pacbayes::bindings {
 namespace {

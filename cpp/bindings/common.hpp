@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "pacbayes/errors.hpp"
-#include "pacbayes/execution.hpp"
-#include "pacbayes/rows.hpp"
+#include "pacbayes/base/errors.hpp"
+#include "pacbayes/base/execution.hpp"
+#include "pacbayes/rows/rows.hpp"
 
 namespace pacbayes::bindings {
 

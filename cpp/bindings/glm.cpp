@@ -2,8 +2,8 @@
 #include <tuple>
 
 #include "common.hpp"
-#include "pacbayes/logistic.hpp"
-#include "pacbayes/margin.hpp"
+#include "pacbayes/certify/margin.hpp"
+#include "pacbayes/glm/logistic.hpp"
 
 namespace pacbayes::bindings {
 namespace {

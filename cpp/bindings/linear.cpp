@@ -1,5 +1,5 @@
 #include "common.hpp"
-#include "pacbayes/model_predictions.hpp"
+#include "pacbayes/linear/model_predictions.hpp"
 
 namespace pacbayes::bindings {
 namespace {

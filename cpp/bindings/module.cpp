@@ -5,8 +5,8 @@
 #include <string>
 
 #include "common.hpp"
-#include "pacbayes/instruction_set.hpp"
-#include "pacbayes/lapack.hpp"
+#include "pacbayes/algebra/lapack.hpp"
+#include "pacbayes/base/instruction_set.hpp"
 
 namespace pacbayes::bindings {
 namespace {
@@ -37,7 +37,7 @@ void raise_pending_signal() {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
 void translate(std::exception_ptr thrown) {
   const auto python_class = [](const char* name) {
-    return py::module_::import("pacbayes._errors").attr(name);
+    return py::module_::import("pacbayes._base.errors").attr(name);
   };
   try {
     if (thrown) std::rethrow_exception(thrown);

@@ -1,11 +1,11 @@
-#include "pacbayes/posterior.hpp"
+#include "pacbayes/regression/posterior.hpp"
 
 #include <map>
 #include <string>
 
 #include "common.hpp"
-#include "pacbayes/effects.hpp"
-#include "pacbayes/prediction.hpp"
+#include "pacbayes/linear/effects.hpp"
+#include "pacbayes/regression/prediction.hpp"
 
 namespace pacbayes::bindings {
 namespace {

@@ -1,12 +1,12 @@
 // Model selection and point estimates. Results cross as dictionaries of numbers and arrays.
 
-#include "pacbayes/selection.hpp"
+#include "pacbayes/selection/selection.hpp"
 
 #include <map>
 #include <string>
 
 #include "common.hpp"
-#include "pacbayes/point_estimates.hpp"
+#include "pacbayes/regression/point_estimates.hpp"
 
 namespace pacbayes::bindings {
 namespace {

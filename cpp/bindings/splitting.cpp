@@ -1,4 +1,4 @@
-#include "pacbayes/splitting.hpp"
+#include "pacbayes/rows/splitting.hpp"
 
 #include "common.hpp"
 

@@ -1,6 +1,6 @@
 // Python sees Statistics as immutable, so that a model and a thread can each hold one safely.
 
-#include "pacbayes/statistics.hpp"
+#include "pacbayes/statistics/statistics.hpp"
 
 #include <optional>
 #include <string>

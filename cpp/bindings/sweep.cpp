@@ -1,6 +1,6 @@
 // pacbayes._core.sweep
 
-#include "pacbayes/sweep.hpp"
+#include "pacbayes/regression/sweep.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // pacbayes._core.voters
 
-#include "pacbayes/voters.hpp"
+#include "pacbayes/certify/voters.hpp"
 
 #include <utility>
 

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "pacbayes/matrix.hpp"
-#include "pacbayes/rows.hpp"
+#include "pacbayes/base/matrix.hpp"
+#include "pacbayes/rows/rows.hpp"
 
 namespace pacbayes::tests {
 

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "check.hpp"
-#include "pacbayes/bounds.hpp"
-#include "pacbayes/sweep.hpp"
-#include "pacbayes/voters.hpp"
+#include "pacbayes/bounds/bounds.hpp"
+#include "pacbayes/certify/voters.hpp"
+#include "pacbayes/regression/sweep.hpp"
 
 namespace pacbayes::tests {
 namespace {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "check.hpp"
-#include "pacbayes/data_free.hpp"
-#include "pacbayes/logistic.hpp"
-#include "pacbayes/margin.hpp"
+#include "pacbayes/certify/data_free.hpp"
+#include "pacbayes/certify/margin.hpp"
+#include "pacbayes/glm/logistic.hpp"
 
 namespace pacbayes::tests {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "check.hpp"
-#include "pacbayes/execution.hpp"
+#include "pacbayes/base/execution.hpp"
 
 namespace pacbayes::tests {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "check.hpp"
-#include "pacbayes/prediction.hpp"
+#include "pacbayes/regression/prediction.hpp"
 
 namespace pacbayes::tests {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "check.hpp"
-#include "pacbayes/risks.hpp"
+#include "pacbayes/certify/risks.hpp"
 
 namespace pacbayes::tests {
 namespace {

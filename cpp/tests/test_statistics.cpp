@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "check.hpp"
-#include "pacbayes/errors.hpp"
-#include "pacbayes/panel.hpp"
-#include "pacbayes/statistics.hpp"
+#include "pacbayes/base/errors.hpp"
+#include "pacbayes/rows/panel.hpp"
+#include "pacbayes/statistics/statistics.hpp"
 
 namespace pacbayes::tests {
 namespace {

@@ -3,36 +3,36 @@
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
-from pacbayes import _forking as _forking  # it must see every fork
-from pacbayes import _old_pickles
-from pacbayes._errors import BoundaryWarning, NumericalError, PrecisionWarning
+from pacbayes._base import forking as _forking  # noqa: F401 (it must see every fork)
+from pacbayes._base import old_pickles as _old_pickles
+from pacbayes._base.errors import BoundaryWarning, NumericalError, PrecisionWarning
 
 __version__ = "0.1.0"
 _old_pickles.install()
 
 # Each loads on first use, since scikit-learn and Matplotlib take a second to import.
 _HOMES = {
-    "AveragingRegressor": "_averaging",
-    "BayesianLogisticClassifier": "_logistic",
-    "BayesianRegressor": "_regressor",
+    "AveragingRegressor": "_estimators.averaging",
+    "BayesianLogisticClassifier": "_estimators.logistic",
+    "BayesianRegressor": "_estimators.regressor",
     "Certificate": "_certify.certificate",
-    "CertifiedClassifier": "_certified_classifier",
-    "CertifiedRegressor": "_certified_regressor",
-    "MAPRegressor": "_point_estimates",
+    "CertifiedClassifier": "_estimators.certified_classifier",
+    "CertifiedRegressor": "_estimators.certified_regressor",
+    "MAPRegressor": "_estimators.point_estimates",
     "RiskMonitor": "_certify.monitor",
-    "Selection": "_selection",
-    "Statistics": "_statistics",
+    "Selection": "_fit.selection",
+    "Statistics": "_data.statistics",
     "bounds": "bounds",
-    "certify_ensemble": "_ensembles",
-    "certify_finite_class": "_ensembles",
-    "certify_margin": "_margin",
-    "lasso_path": "_lasso_path",
-    "load": "_models",
+    "certify_ensemble": "_certify.ensembles",
+    "certify_finite_class": "_certify.ensembles",
+    "certify_margin": "_certify.margin",
+    "lasso_path": "_fit.lasso_path",
+    "load": "_saving",
     "plot": "plot",
-    "read_table": "_tables",
-    "save": "_models",
-    "select": "_selection",
-    "sweep": "_sweep",
+    "read_table": "_files",
+    "save": "_saving",
+    "select": "_fit.selection",
+    "sweep": "_fit.sweep",
 }
 
 __all__ = ["BoundaryWarning", "NumericalError", "PrecisionWarning", *_HOMES]

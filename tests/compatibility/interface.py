@@ -7,9 +7,9 @@ from argparse import ArgumentParser
 from unittest.mock import patch
 
 import pacbayes as pb
-from commands import run, run_json, written
 from compatibility.observing import members
 from compatibility.samples import PICKLED, ROWS, SALES
+from support.commands import run, run_json, written
 
 REQUIRED = " is required"
 COMMANDS = ("demo", "fit", "select", "certify", "predict", "update", "merge", "show", "paper")

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import pacbayes as pb
-from commands import run_json, written
 from compatibility.samples import ALL_COLUMNS, LABELS, SCALED, X, Y
+from support.commands import run_json, written
 
 # Wording may improve, and the estimate of correct digits follows the processor.
 NOT_COMPARED = {"assumptions", "notes", "statement", "digits_"}

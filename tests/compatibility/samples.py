@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import pacbayes as pb
-from commands import one_hot, run, written
+from support.commands import one_hot, run, written
 
 FOLDER = Path(__file__).parent
 FORMATS, RELEASES = FOLDER / "formats", FOLDER / "releases"

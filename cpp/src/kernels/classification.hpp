@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/dispatch.hpp"
-#include "pacbayes/matrix.hpp"
+#include "pacbayes/base/matrix.hpp"
 
 namespace pacbayes::kernels {
 

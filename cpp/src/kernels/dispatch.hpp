@@ -8,7 +8,7 @@
 // these sources take plain pointers, call nothing inline from outside (no std::vector, std::min or
 // Panel), and keep their own helpers in an unnamed namespace.
 
-#include "pacbayes/instruction_set.hpp"
+#include "pacbayes/base/instruction_set.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
 #ifdef __x86_64__

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "kernels/dispatch.hpp"
-#include "pacbayes/matrix.hpp"
+#include "pacbayes/base/matrix.hpp"
 
 namespace pacbayes::kernels {
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "kernels/dispatch.hpp"
-#include "pacbayes/matrix.hpp"
+#include "pacbayes/base/matrix.hpp"
 
 namespace pacbayes::kernels {
 

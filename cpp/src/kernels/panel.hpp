@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/dispatch.hpp"
-#include "pacbayes/rows.hpp"
+#include "pacbayes/rows/rows.hpp"
 
 namespace pacbayes::kernels {
 

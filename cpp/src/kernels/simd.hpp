@@ -8,7 +8,7 @@
 #include <arm_neon.h>
 #endif
 
-#include "pacbayes/matrix.hpp"
+#include "pacbayes/base/matrix.hpp"
 
 #define PACBAYES_INLINE [[gnu::always_inline]] inline
 #define PACBAYES_UNROLL _Pragma("GCC unroll 32")

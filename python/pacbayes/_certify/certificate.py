@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from pacbayes import bounds
-from pacbayes._arrays import probability
+from pacbayes._base.arrays import probability
 from pacbayes._certify.losses import LOSSES, Loss, Miss
 from pacbayes._certify.rounding import confidence
 
@@ -139,7 +139,7 @@ class Certificate:
         return cls.from_dict(state)
 
     def _repr_html_(self) -> str:
-        from pacbayes._display import html_table
+        from pacbayes._base.display import html_table
 
         names = ("bound", "empirical_risk", "baseline", "method", "n_counted", "n_samples", "seed")
         rows = [(name, getattr(self, name)) for name in names if getattr(self, name) is not None]

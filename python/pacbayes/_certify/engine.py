@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pacbayes._arrays import probability, require_choice, require_data
+from pacbayes._base.arrays import probability, require_choice, require_data
 from pacbayes._certify import methods, pac_bayes, passes
 from pacbayes._certify.certificate import Certificate, Claim
 from pacbayes._certify.learner import Learner
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import PREDICTORS, Predictor
 from pacbayes._certify.study import Fit, Plan, Study
-from pacbayes._features import Features, learn_features
-from pacbayes._sources import RowSource
-from pacbayes._splitting import key_of_rank, sample_size
+from pacbayes._data.sources import RowSource
+from pacbayes._data.splitting import key_of_rank, sample_size
+from pacbayes._design.features import Features, learn_features
 
 _SHARE_FOR_A_LEARNT_PRIOR = 0.5
 # What a data-free prior sets aside when something else must be learnt.

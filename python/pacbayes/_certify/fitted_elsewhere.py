@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.certificate import Certificate, Claim
 from pacbayes._certify.losses import UNBOUNDED, WrongClass
 from pacbayes._certify.passes import Scorer
 from pacbayes._core import glm
 from pacbayes._core.linear import LinearModel
-from pacbayes._labels import TWO_LABELS, LabelledRows
-from pacbayes._sources import Batch
+from pacbayes._data.labels import TWO_LABELS, LabelledRows
+from pacbayes._data.sources import Batch
 
 _FIXED_COLUMNS = "The columns and their scaling were fixed without these rows."
 

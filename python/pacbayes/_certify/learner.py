@@ -9,13 +9,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import Models
 from pacbayes._core.certificates import DataFreeStart
 from pacbayes._core.linear import LinearModel
-from pacbayes._splitting import Sample
-from pacbayes._statistics import Statistics
+from pacbayes._data.splitting import Sample
+from pacbayes._data.statistics import Statistics
 
 
 @dataclass(frozen=True, eq=False)

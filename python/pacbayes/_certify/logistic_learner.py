@@ -2,16 +2,16 @@
 
 from typing import ClassVar
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.learner import BayesianLearner, Seen
 from pacbayes._certify.losses import UNBOUNDED, Loss
 from pacbayes._certify.predictor import LinearModels
 from pacbayes._core import certificates, glm
 from pacbayes._core.linear import LinearModel
-from pacbayes._labels import TWO_LABELS
-from pacbayes._linear_classifiers import fit_logistic
-from pacbayes._sources import ArraySource, Batch
-from pacbayes._splitting import Sample
+from pacbayes._data.labels import TWO_LABELS
+from pacbayes._data.sources import ArraySource, Batch
+from pacbayes._data.splitting import Sample
+from pacbayes._fit.logistic import fit_logistic
 
 
 class LogisticLearner(BayesianLearner):

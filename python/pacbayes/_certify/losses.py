@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._arrays import FloatArray, optional_number, probability, require_choice
+from pacbayes._base.arrays import FloatArray, optional_number, probability, require_choice
 from pacbayes._certify.rounding import percent_rounded_up, rounded_up
 from pacbayes._core import certificates as core
 

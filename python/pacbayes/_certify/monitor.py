@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes import bounds
-from pacbayes._arrays import (
+from pacbayes._base.arrays import (
     Columns,
     FloatArray,
     as_columns,
@@ -20,19 +20,18 @@ from pacbayes._arrays import (
     require_same_names,
     thread_count,
 )
+from pacbayes._base.draws import draws
+from pacbayes._base.errors import locate
+from pacbayes._base.locks import lock_of
 from pacbayes._certify.certificate import Certificate, Claim
 from pacbayes._certify.linear_learner import LinearLearner
-from pacbayes._certify.losses import regression_loss
+from pacbayes._certify.losses import LOSSES, regression_loss
 from pacbayes._certify.passes import Scorer, check_targets
 from pacbayes._certify.predictor import PREDICTORS, LinearModels, Predictor
-from pacbayes._draws import draws
-from pacbayes._errors import locate
-from pacbayes._features import refuse_saving
-from pacbayes._locks import lock_of
-from pacbayes._old_pickles import upgrade_monitor
-from pacbayes._sources import ArraySource, Batch
-from pacbayes._splitting import refuse_weights, resolve_seed
-from pacbayes._statistics import Statistics
+from pacbayes._data.sources import ArraySource, Batch
+from pacbayes._data.splitting import refuse_weights, resolve_seed
+from pacbayes._data.statistics import Statistics
+from pacbayes._design.features import refuse_saving
 
 # The best bet falls as the stream grows, so all of these run at once, each on its share of delta.
 _BETS = 0.95 / 2.0 ** np.arange(16)
@@ -249,8 +248,9 @@ class RiskMonitor:
         return claim.proved("product", terms, progress.loss_sum / n)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_task" in state:
-            upgrade_monitor(state)
+        if task := state.pop("_task", None):  # where release 0.1's pickles hold the settings
+            state["_loss"] = LOSSES[task.loss](task.target_range, task.tolerance)
+            state.update(_delta=task.delta, _predictor=task.predictor, _threads=task.threads)
         vars(self).update(state)
 
     def _to_state(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._certify import search
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import LinearModels, Predictor

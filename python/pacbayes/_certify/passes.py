@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.learner import Learner
 from pacbayes._certify.losses import Loss, Miss
 from pacbayes._certify.predictor import Models
 from pacbayes._core import certificates as core
 from pacbayes._core.linear import LinearModel
 from pacbayes._core.splitting import Split
-from pacbayes._sources import Batch, MappedSource, RowSource
-from pacbayes._splitting import Sample, digest, merge_samples, refuse_weights, sample_batch
-from pacbayes._statistics import Statistics
+from pacbayes._data.sources import Batch, MappedSource, RowSource
+from pacbayes._data.splitting import Sample, digest, merge_samples, refuse_weights, sample_batch
+from pacbayes._data.statistics import Statistics
 
 # Predictions and losses of this many rows stay in the processor's cache.
 _ROWS_SCORED_AT_ONCE = 2**16

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._arrays import Columns, FloatArray
+from pacbayes._base.arrays import Columns, FloatArray
 from pacbayes._core.linear import LinearModel
 
 PREDICTORS = ("fixed", "gibbs")

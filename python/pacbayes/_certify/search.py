@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.losses import Loss, Miss
 from pacbayes._certify.study import Fit, Study
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._certify import passes
 from pacbayes._certify.certificate import Certificate, Claim
 from pacbayes._certify.learner import BayesianLearner, Learner, Seen
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import Predictor
 from pacbayes._core import certificates as core
-from pacbayes._sources import RowSource
-from pacbayes._splitting import Sample, sample_rows
+from pacbayes._data.sources import RowSource
+from pacbayes._data.splitting import Sample, sample_rows
 
 _FOLDS = 3
 

@@ -8,9 +8,9 @@ import numpy as np
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.fit import require_two_classes
-from pacbayes._models.design import Design
-from pacbayes._models.table_model import RowCounts, TableModel
-from pacbayes._tables import Table
+from pacbayes._design.table_design import Design
+from pacbayes._files import Table
+from pacbayes._saving.table_model import RowCounts, TableModel
 
 _CHOOSE_A_LOSS = (
     "say what to bound: --target-range LOW HIGH for the squared error, --tolerance T for the "
@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _regression(table: Table, arguments: Namespace, options: dict[str, Any]) -> TableModel:
-    from pacbayes._certified_regressor import CertifiedRegressor
+    from pacbayes._estimators.certified_regressor import CertifiedRegressor
 
     if table.has_class_target:
         raise ValueError(
@@ -68,7 +68,7 @@ def _as_classes(table: Table, arguments: Namespace, progress: Progress) -> Table
 
 
 def _classifier(table: Table, options: dict[str, Any]) -> TableModel:
-    from pacbayes._certified_classifier import CertifiedClassifier
+    from pacbayes._estimators.certified_classifier import CertifiedClassifier
 
     if options["method"] == "sequential":
         raise UsageError("for a target of classes, --method is pac_bayes or holdout")

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from pacbayes._display import printable
+from pacbayes._base.display import printable
 
 if TYPE_CHECKING:
     import rich.progress

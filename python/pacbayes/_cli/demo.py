@@ -5,16 +5,16 @@ from argparse import Namespace
 import polars as pl
 from sklearn.datasets import load_diabetes
 
-from pacbayes._certified_regressor import CertifiedRegressor
 from pacbayes._cli import files, results
-from pacbayes._models import fitting
-from pacbayes._models.design import Design
-from pacbayes._models.table_model import RowCounts, TableModel
-from pacbayes._posterior import Options
+from pacbayes._design.table_design import Design
+from pacbayes._estimators.certified_regressor import CertifiedRegressor
+from pacbayes._files import read_table
+from pacbayes._fit.posterior import Options
 from pacbayes._report import topics
 from pacbayes._report.section import Section
 from pacbayes._report.values import model_values
-from pacbayes._tables import read_table
+from pacbayes._saving import fitting
+from pacbayes._saving.table_model import RowCounts, TableModel
 
 _TITLE = "Diabetes, one year on"
 _ABOUT = (

@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 
+from pacbayes._base.errors import LocatedError, NumericalError
 from pacbayes._cli import console, stopping
 from pacbayes._cli.parser import build_parser
-from pacbayes._errors import LocatedError, NumericalError
 
 _FAILURE = 1
 _USAGE = 2

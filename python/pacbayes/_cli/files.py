@@ -11,12 +11,12 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pacbayes._base.writing import own_descriptor
 from pacbayes._cli import console, flags, stopping
 from pacbayes._cli.console import Progress, UsageError
-from pacbayes._models import kinds, load
-from pacbayes._models.table_model import TableModel
-from pacbayes._tables import Encoding, Table, TableWarning, read_table
-from pacbayes._writing import own_descriptor
+from pacbayes._files import Encoding, Table, TableWarning, read_table
+from pacbayes._saving import kinds, load
+from pacbayes._saving.table_model import TableModel
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".xlsb", ".ods", ".csv.gz")
 _NOT_PAGE_SUFFIXES = (".pdf", ".docx", ".pptx", ".png", ".jpg", ".svg", ".json", ".gz", ".zip")

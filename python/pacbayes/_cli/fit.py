@@ -4,13 +4,13 @@ from argparse import Namespace
 
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
-from pacbayes._models import fitting
-from pacbayes._models.design import Design
-from pacbayes._models.table_model import RowCounts, TableModel
-from pacbayes._posterior import Options
-from pacbayes._tables import Table
-from pacbayes._tables.encoding import BOOLEAN
-from pacbayes._tables.errors import listed
+from pacbayes._design.table_design import Design
+from pacbayes._files import Table
+from pacbayes._files.encoding import BOOLEAN
+from pacbayes._files.errors import listed
+from pacbayes._fit.posterior import Options
+from pacbayes._saving import fitting
+from pacbayes._saving.table_model import RowCounts, TableModel
 
 
 def run(arguments: Namespace) -> None:
@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _logistic(table: Table, options: Options, n_threads: int | None) -> TableModel:
-    from pacbayes._logistic import BayesianLogisticClassifier
+    from pacbayes._estimators.logistic import BayesianLogisticClassifier
 
     if options.prior not in ("scaled", "isotropic") or options.noise_variance is not None:
         raise UsageError(

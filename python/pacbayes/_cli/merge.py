@@ -8,10 +8,10 @@ from contextlib import nullcontext
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.update import dropped_certificate
-from pacbayes._models import fitting
-from pacbayes._models.table_model import TableModel
-from pacbayes._tables import TableError
-from pacbayes._tables.errors import listed
+from pacbayes._files import TableError
+from pacbayes._files.errors import listed
+from pacbayes._saving import fitting
+from pacbayes._saving.table_model import TableModel
 
 
 def run(arguments: Namespace) -> None:

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
+from pacbayes._base.writing import together
 from pacbayes._cli import console, files
 from pacbayes._paper import reproduce
-from pacbayes._writing import together
 
 
 def run(arguments: Namespace) -> None:

@@ -7,8 +7,8 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any, NoReturn
 
 from pacbayes import __version__
+from pacbayes._base.display import printable
 from pacbayes._cli import flags, values
-from pacbayes._display import printable
 
 
 class _Parser(ArgumentParser):

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pacbayes._base.errors import locate
+from pacbayes._base.writing import atomic_writer, together
 from pacbayes._cli import console, files, flags, writers
-from pacbayes._errors import locate
-from pacbayes._models.table_model import TableModel
+from pacbayes._files import as_flags
+from pacbayes._files.applying import EncodedRows
+from pacbayes._files.errors import listed
 from pacbayes._report.section import counted
-from pacbayes._tables import as_flags
-from pacbayes._tables.applying import EncodedRows
-from pacbayes._tables.errors import listed
-from pacbayes._writing import atomic_writer, together
+from pacbayes._saving.table_model import TableModel
 
 _OWN_COLUMNS = ("prediction", "lower", "upper", "probability", "note")
 

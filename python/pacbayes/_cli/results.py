@@ -3,14 +3,14 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
+from pacbayes._base.writing import together
 from pacbayes._cli import console, files
-from pacbayes._models import save
-from pacbayes._models.table_model import TableModel
+from pacbayes._files import as_flags
 from pacbayes._report import topics
 from pacbayes._report.section import Section, as_text
 from pacbayes._report.values import Values, model_values
-from pacbayes._tables import as_flags
-from pacbayes._writing import together
+from pacbayes._saving import save
+from pacbayes._saving.table_model import TableModel
 
 
 def deliver(model: TableModel, arguments: Namespace, notes: Sequence[str] = ()) -> None:

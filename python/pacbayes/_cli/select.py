@@ -4,12 +4,12 @@ from argparse import Namespace
 
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
-from pacbayes._models import fitting
-from pacbayes._models.design import Design, Polynomial, WithPowers, round_centre
-from pacbayes._models.table_model import RowCounts
-from pacbayes._selection_options import SelectionOptions
-from pacbayes._tables import Table
-from pacbayes._tables.errors import listed
+from pacbayes._design.table_design import Design, Polynomial, WithPowers, round_centre
+from pacbayes._files import Table
+from pacbayes._files.errors import listed
+from pacbayes._fit.selection_options import SelectionOptions
+from pacbayes._saving import fitting
+from pacbayes._saving.table_model import RowCounts
 
 _DEFAULT_DEGREE = 7
 _DEFAULT_TOP = 10

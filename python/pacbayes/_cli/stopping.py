@@ -13,7 +13,7 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from pacbayes import _writing
+from pacbayes._base import writing
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STANDARD_ERROR = 2
@@ -58,5 +58,5 @@ def _exit_on(signals: list[signal.Signals]) -> None:
         if number == signal.SIGINT and select.select([], [_STANDARD_ERROR], [], 0)[1]:
             erase_bar = b"\r\x1b[K" if os.isatty(_STANDARD_ERROR) else b""
             os.write(_STANDARD_ERROR, erase_bar + b"pacbayes: interrupted\n")
-    _writing.remove_drafts()
+    writing.remove_drafts()
     os._exit(128 + number)

@@ -5,11 +5,11 @@ from contextlib import nullcontext
 
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress
-from pacbayes._models import fitting
-from pacbayes._models.design import WithPowers
-from pacbayes._models.table_model import RowCounts, TableModel
+from pacbayes._design.table_design import WithPowers
+from pacbayes._files.errors import listed
 from pacbayes._report.section import counted
-from pacbayes._tables.errors import listed
+from pacbayes._saving import fitting
+from pacbayes._saving.table_model import RowCounts, TableModel
 
 
 def run(arguments: Namespace) -> None:

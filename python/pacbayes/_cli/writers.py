@@ -15,8 +15,8 @@ from typing import IO, Any, cast
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from pacbayes._base.display import printable
 from pacbayes._cli.console import UsageError
-from pacbayes._display import printable
 
 Frames = Iterator[pl.DataFrame]  # at least one, and all with the same columns
 Writer = Callable[[Frames, IO[bytes]], None]

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import TypeAlias
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 
 class Constant(Enum):
     xi = ...

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.linear import LinearModel
 from pacbayes._core.splitting import Split
 from pacbayes._core.statistics import Sums

@@ -3,7 +3,7 @@ from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
-from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.linear import LinearModel
 
 class Intercept:

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.statistics import Sums
 
 def centred_terms(terms: Sequence[tuple[int, int]], means: FloatArray, /) -> FloatArray: ...

@@ -1,6 +1,6 @@
 from typing import Any
 
-from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.statistics import Sums
 
 def select(statistics: Sums, threads: int, /, **options: Any) -> dict[str, Any]: ...

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._arrays import Blocks
+from pacbayes._base.arrays import Blocks
 
 class Split:
     def __init__(self, seed: int, offset: int, edges: Sequence[float], /) -> None: ...

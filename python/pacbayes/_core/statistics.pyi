@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import overload
 
-from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._base.arrays import Blocks, FloatArray
 
 MAX_COLUMNS: int
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.posterior import Options
 
 class Precision(Enum):

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pacbayes._arrays import Blocks, FloatArray
+from pacbayes._base.arrays import Blocks, FloatArray
 
 class Tally:
     def __init__(

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pacbayes import bounds, plot
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes._core import bounds as core
-from pacbayes._regressor import BayesianRegressor
+from pacbayes._estimators.regressor import BayesianRegressor
 from pacbayes.bounds._broadcast import Block, broadcast
 
 DIMENSION = 20

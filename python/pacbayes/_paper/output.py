@@ -11,11 +11,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pacbayes._arrays import FloatArray, require_choice
-from pacbayes._display import printable, text_table
+from pacbayes._base.arrays import FloatArray, require_choice
+from pacbayes._base.display import printable, text_table
+from pacbayes._base.writing import atomic_writer
 from pacbayes._paper.bound_values import PAPERS_CURVES, BoundValues
 from pacbayes._paper.polynomials import Polynomials
-from pacbayes._writing import atomic_writer
 from pacbayes.plot._style import FIGURE_SIZE, style
 
 _MOST_ROWS = 10**7

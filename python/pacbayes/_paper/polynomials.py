@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pacbayes import plot
-from pacbayes._arrays import FloatArray
-from pacbayes._regressor import BayesianRegressor
+from pacbayes._base.arrays import FloatArray
+from pacbayes._estimators.regressor import BayesianRegressor
 
 DEGREES = range(1, 8)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from pacbayes._arrays import FloatArray
+from pacbayes._base.arrays import FloatArray
 from pacbayes.plot._style import COLORS, plain_text
 
 _LONGEST_LABEL = 44

@@ -9,10 +9,10 @@ import matplotlib
 from matplotlib.figure import Figure as Canvas
 
 from pacbayes import __version__
-from pacbayes._archive import PathLike
-from pacbayes._display import escape, html_table
+from pacbayes._base.archive import PathLike
+from pacbayes._base.display import escape, html_table
+from pacbayes._base.writing import atomic_writer
 from pacbayes._report.section import Figure, Section
-from pacbayes._writing import atomic_writer
 from pacbayes.plot._style import style
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

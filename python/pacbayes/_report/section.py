@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from pacbayes._display import format_cell, printable, text_table
+from pacbayes._base.display import format_cell, printable, text_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pacbayes._arrays import FloatArray
-from pacbayes._display import format_cell
-from pacbayes._effects import MEANING
-from pacbayes._errors import NumericalError
-from pacbayes._models.design import Design
-from pacbayes._models.table_model import TableModel
+from pacbayes._base.arrays import FloatArray
+from pacbayes._base.display import format_cell
+from pacbayes._base.errors import NumericalError
+from pacbayes._data.terms import NONE
+from pacbayes._design.table_design import Design
+from pacbayes._fit.effects import MEANING
 from pacbayes._report.section import Figure, Section, counted
 from pacbayes._report.values import Values, centring_of
-from pacbayes._terms import NONE
+from pacbayes._saving.table_model import TableModel
 
 if TYPE_CHECKING:
     from pacbayes._certify.certificate import Certificate
-    from pacbayes._selection import Selection
+    from pacbayes._fit.selection import Selection
 
 _MOST_PLOTTED = 25
 _MOST_EFFECTS_PLOTTED = 40
@@ -327,7 +327,7 @@ def inclusion(model: TableModel, values: Values) -> Section:
 
 def _subsets(model: TableModel) -> list[Section]:
     """The comparison that `pacbayes select` would make with its defaults."""
-    from pacbayes._selection import select
+    from pacbayes._fit.selection import select
 
     assert model._statistics is not None
     fitted = model._fitted

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from pacbayes._effects import Centring, effect_values, normal_intervals
-from pacbayes._models.table_model import TableModel
-from pacbayes._posterior import Posterior
+from pacbayes._fit.effects import Centring, effect_values, normal_intervals
+from pacbayes._fit.posterior import Posterior
+from pacbayes._saving.table_model import TableModel
 
 Values = dict[str, Any]
 

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from pacbayes._arrays import FloatArray, as_floats
+from pacbayes._base.arrays import FloatArray, as_floats
 from pacbayes.plot._style import COLORS, axes_or_new, plain_text
 
 if TYPE_CHECKING:
-    from pacbayes._sweep import Sweep
+    from pacbayes._fit.sweep import Sweep
 
 
 def _series(name: str, values: ArrayLike, length: int | None = None) -> FloatArray:

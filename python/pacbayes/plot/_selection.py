@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from pacbayes._arrays import whole_number
-from pacbayes._selection_result import ScoredModel, Selection
+from pacbayes._base.arrays import whole_number
+from pacbayes._fit.selection_result import ScoredModel, Selection
 from pacbayes.plot._style import COLORS, axes_or_new, plain_text
 
 _LABEL_WIDTH = 44

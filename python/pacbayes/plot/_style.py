@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from pacbayes._display import printable
+from pacbayes._base.display import printable
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "pacbayes/base/execution.hpp"
+#include "pacbayes/base/matrix.hpp"
+
+namespace pacbayes {
+
+// Below this many columns the core's own routines are as quick as LAPACK's.
+constexpr Index fewest_lapack_columns = 40;
+
+struct EigenDecomposition {
+  std::vector<double> values;  // increasing
+  Matrix vectors;              // one a row
+};
+
+// Of a matrix of cross-products, to within rounding of its largest eigenvalue. Nothing if the
+// iteration does not settle.
+std::optional<EigenDecomposition> eigen_decomposition(Matrix matrix, const Execution& execution);
+
+// matrix = U diag(values) V', with the rows of `right` those of V' and then a basis of the rest.
+struct SingularDecomposition {
+  std::vector<double> values;
+  Matrix right;
+  Matrix projections;  // row t is U' times row t of the `targets` that were given
+};
+
+// Of a matrix of full row rank, such as a pivoted Cholesky factor. `graded` says that its columns
+// differ widely in scale, so that small singular values may be known better than rounding of the
+// largest would allow. Throws NumericalError if the iteration does not settle.
+SingularDecomposition singular_decomposition(const Matrix& matrix, const Matrix& targets,
+                                             bool graded);
+
+}  // namespace pacbayes

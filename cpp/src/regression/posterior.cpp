@@ -1,0 +1,313 @@
+#include "pacbayes/regression/posterior.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "pacbayes/base/errors.hpp"
+#include "pacbayes/regression/relevance.hpp"
+
+namespace pacbayes {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+void require_independent_columns(const Spectrum& spectrum) {
+  std::vector<Index> dependent;
+  for (Index j = 0; j < spectrum.basis.columns(); ++j) {
+    bool involved = spectrum.scales[j] == 0;
+    for (Index i = spectrum.rank(); i < spectrum.basis.rows(); ++i) {
+      involved = involved || std::abs(spectrum.basis(i, j)) > 1e-7 * spectrum.scales[j];
+    }
+    if (involved) dependent.push_back(j);
+  }
+  if (dependent.empty()) return;
+  throw LocatedError(
+      "constant or linearly dependent, at the precision of the statistics, so least squares has "
+      "no single answer. Leave a column out, or use a finite prior_variance",
+      "X", LocatedError::no_row, dependent);
+}
+
+// The g prior is isotropic in the coordinates that make the columns orthonormal.
+Spectrum whitened(const Spectrum& spectrum) {
+  Spectrum result = spectrum;
+  result.basis = Matrix(spectrum.rank(), spectrum.basis.columns());
+  for (Index i = 0; i < spectrum.rank(); ++i) {
+    add_multiple(1 / spectrum.singular_values[i], spectrum.basis.row(i), result.basis.row(i),
+                 result.basis.columns());
+    result.singular_values[i] = 1;
+  }
+  return result;
+}
+
+// Fits one target after another, sharing a spectrum wherever the prior allows.
+class Fitter {
+ public:
+  Fitter(const Statistics& statistics, const PosteriorOptions& options, double contrasts,
+         const Execution& execution)
+      : statistics_(statistics),
+        options_(options),
+        execution_(execution),
+        equations_(statistics, options.fit_intercept),
+        contrasts_(contrasts),
+        temperature_(options.lambda && contrasts > 0 ? *options.lambda / contrasts : 1) {
+    const bool flat = options.prior_variance == infinity;
+    require_rows_beyond(0);
+    if (options.prior == Prior::ard) return;
+    Spectrum spectrum = decompose(equations_,
+                                  options.prior == Prior::isotropic && !flat
+                                      ? std::vector<double>(statistics.features(), 1.0)
+                                      : standardising_scales(statistics, options.fit_intercept),
+                                  execution);
+    if (flat) require_independent_columns(spectrum);
+    if (flat && !options.noise_variance) require_rows_beyond(spectrum.rank());
+    if (options.prior == Prior::g) {
+      unwhitened_ = std::move(spectrum);
+      spectrum = whitened(unwhitened_);
+    }
+    adopt(std::move(spectrum));
+  }
+
+  // Everything but the intercept, and the coefficients in double-double.
+  std::pair<TargetFit, ExtendedVector> fit(Index target) {
+    TargetFit fit;
+    fit.variances = choose_variances(target);
+    if (!std::isfinite(fit.variances.noise) ||
+        (!options_.prior_variance && !std::isfinite(fit.variances.prior))) {
+      throw NumericalError("the variances are too large for doubles: rescale X or y");
+    }
+    const Evidence evidence(*spectrum_, target, contrasts_);
+    const double ratio = fit.variances.ratio() * std::sqrt(temperature_);
+    fit.spectrum = spectrum_;
+    fit.column_variance = column_variance_;
+    fit.terms = terms(evidence, fit.variances);
+    fit.boundary = boundary(evidence, fit.variances);
+    set_spread(fit, ratio);
+    ExtendedVector w = mean(target, ratio);
+    fit.coefficients = w.hi;
+    fit.digits = digits(target, fit, evidence, ratio);
+    return {std::move(fit), std::move(w)};
+  }
+
+ private:
+  // Fractional weights can leave rows that differ with nothing to count them by.
+  void require_rows_beyond(Index parameters) const {
+    if (contrasts_ > parameters) return;
+    if (contrasts_ == parameters && equations_.rank_limit() == parameters) return;
+    throw InputError("weights count rows, and this fit needs them to sum to more than " +
+                     std::to_string(parameters + (options_.fit_intercept ? 1 : 0)) +
+                     "; they sum to " + to_text(statistics_.weight().hi));
+  }
+
+  void adopt(Spectrum spectrum) {
+    spectrum_ = std::make_shared<const Spectrum>(std::move(spectrum));
+    direction_errors_.assign(spectrum_->basis.rows(), 0.0);
+    std::vector<double> roots;
+    double sum = 0, varying = 0;
+    for (Index j = 0; j < equations_.features(); ++j) {
+      const double length =
+          std::sqrt(equations_(j, j).hi) / equations_.unit(j) * spectrum_->scales[j];
+      sum += length * length / statistics_.weight().hi;
+      varying += length > 0 ? 1 : 0;
+      roots.push_back(root_error(j));
+    }
+    column_variance_ = varying > 0 ? sum / varying : 0;
+    for (Index i = 0; i < spectrum_->basis.rows(); ++i) {
+      for (Index j = 0; j < equations_.features(); ++j) {
+        direction_errors_[i] =
+            std::max(direction_errors_[i], std::abs(spectrum_->basis(i, j)) * roots[j]);
+      }
+    }
+  }
+
+  double root_error(Index column) const {
+    return std::sqrt(equations_.error(column) + 1e-31 * equations_(column, column).hi) /
+           equations_.unit(column);
+  }
+
+  double g() const { return options_.g.value_or(statistics_.weight().hi); }
+
+  Variances choose_variances(Index target) {
+    const std::optional<double> noise = options_.noise_variance;
+    if (options_.prior == Prior::ard) {
+      Relevance relevance =
+          maximise_relevance(statistics_, target, options_.fit_intercept, noise, execution_);
+      for (double& variance : relevance.prior_variances) variance = std::sqrt(variance);
+      adopt(decompose(equations_, std::move(relevance.prior_variances), execution_));
+      return {spectrum_->basis.rows() > 0 ? 1.0 : 0.0, relevance.noise_variance};
+    }
+    const Evidence evidence(*spectrum_, target, contrasts_);
+    if (options_.prior != Prior::g) return evidence.maximise(options_.prior_variance, noise);
+    if (contrasts_ == 0 && !noise) return {};
+    return evidence.along(std::sqrt(g()), std::nullopt, noise);
+  }
+
+  EvidenceTerms terms(const Evidence& evidence, Variances variances) const {
+    EvidenceTerms result = evidence.terms(variances, temperature_);
+    if (options_.prior == Prior::g && !options_.noise_variance && !options_.lambda &&
+        variances.noise > 0) {
+      const double ratio = std::sqrt(g()), half = contrasts_ / 2;
+      result.log_evidence = std::lgamma(half) - evidence.log_determinant(ratio) / 2 -
+                            half * std::log(std::numbers::pi * evidence.misfit(ratio));
+    }
+    return result;
+  }
+
+  Boundary boundary(const Evidence& evidence, Variances variances) const {
+    if (variances.noise == 0) {
+      return evidence.misfit(0) == 0 ? Boundary::constant_target : Boundary::no_noise;
+    }
+    return variances.prior == 0 && !options_.prior_variance ? Boundary::no_signal : Boundary::none;
+  }
+
+  double singular_value(Index i) const {
+    return i < spectrum_->rank() ? spectrum_->singular_values[i] : 0;
+  }
+
+  void set_spread(TargetFit& fit, double ratio) const {
+    const double noise = fit.variances.noise / temperature_;
+    for (Index i = 0; i < spectrum_->basis.rows(); ++i) {
+      const double root = std::hypot(singular_value(i), 1 / ratio);
+      fit.coordinate_variances.push_back(i < spectrum_->rank() ? noise / root / root
+                                                               : fit.variances.prior);
+    }
+    fit.level_variance = options_.fit_intercept ? noise / statistics_.weight().hi : 0;
+  }
+
+  ExtendedVector mean(Index target, double ratio) const {
+    if (options_.prior != Prior::g) return posterior_mean(equations_, *spectrum_, target, ratio);
+    ExtendedVector w = posterior_mean(equations_, unwhitened_, target, infinity);
+    const DoubleDouble strength = exact_product(g(), temperature_);
+    for (Index j = 0; j < w.size(); ++j) w.set(j, w[j] * (strength / (strength + 1.0)));
+    return w;
+  }
+
+  // First-order effects of the statistics' errors on the solve and on the misfit.
+  double digits(Index target, const TargetFit& fit, const Evidence& evidence, double ratio) const {
+    double error = 0x1p-53;
+    for (Index i = 0; i < spectrum_->basis.rows(); ++i) {
+      const double root = std::hypot(singular_value(i), 1 / ratio);
+      if (root > 0) error += std::pow(direction_errors_[i] / root, 2);
+    }
+    if (!options_.noise_variance && fit.variances.noise > 0) {
+      double root = root_error(equations_.features() + target);
+      for (Index j = 0; j < equations_.features(); ++j) {
+        root = std::hypot(root, root_error(j) * fit.coefficients[j]);
+      }
+      error += std::pow(root / std::sqrt(evidence.misfit(fit.variances.ratio())), 2);
+    }
+    return std::max(0.0, -std::log10(error));
+  }
+
+  const Statistics& statistics_;
+  const PosteriorOptions& options_;
+  const Execution& execution_;
+  NormalEquations equations_;
+  double contrasts_;
+  double temperature_;
+  Spectrum unwhitened_;
+  std::shared_ptr<const Spectrum> spectrum_;
+  std::vector<double> direction_errors_;  // the root of the error of X'X along each basis vector
+  double column_variance_ = 0;
+};
+
+}  // namespace
+
+void PosteriorOptions::check() const {
+  const auto require_positive = [](const char* name, std::optional<double> value) {
+    if (value) require(*value > 0 && *value < infinity, name, "positive and finite", *value);
+  };
+  require_positive("noise_variance", noise_variance);
+  require_positive("g", g);
+  require_positive("lam", lambda);
+  if (const auto variance = prior_variance) {
+    require(*variance >= 0, "prior_variance", "at least 0", *variance);
+    if (prior == Prior::g) throw InputError("prior='g' takes g, not prior_variance");
+    if (prior == Prior::ard) {
+      throw InputError("prior='ard' chooses its own variances: leave prior_variance out");
+    }
+  }
+  if (g && prior != Prior::g) throw InputError("g applies only to prior='g'");
+}
+
+std::vector<double> TargetFit::prior_variances() const {
+  std::vector<double> result = spectrum->scales;
+  for (double& scale : result) scale *= scale * variances.prior;
+  return result;
+}
+
+Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& options,
+                     const Execution& execution)
+    : options_(options), weight_(statistics.weight().hi), centre_(statistics.features()) {
+  options.check();
+  Fitter fitter(statistics, options_, contrasts(), execution);
+  // Under Prior::ard each target replaces the fitter's spectrum, so they take turns.
+  const bool shared = options.prior != Prior::ard && features() >= 64;
+  std::vector<std::pair<TargetFit, ExtendedVector>> solved(statistics.targets());
+  const auto solve = [&](Index k, int) { solved[k] = fitter.fit(k); };
+  parallel_for(shared ? execution : Execution{1}, statistics.targets(), solve);
+  for (Index k = 0; k < statistics.targets(); ++k) {
+    auto& [fit, w] = solved[k];
+    DoubleDouble intercept, level;
+    if (options.fit_intercept) {
+      intercept = level = statistics.mean(features() + k);
+      for (Index j = 0; j < features(); ++j) {
+        centre_[j] = statistics.mean(j).hi;
+        intercept -= w[j] * statistics.mean(j);
+        level -= w[j] * statistics.mean(j).lo;
+      }
+    }
+    fit.intercept = intercept.hi;
+    const auto finite = [](double value) { return std::isfinite(value); };
+    if (!finite(fit.intercept) || !std::ranges::all_of(fit.coefficients, finite) ||
+        !std::ranges::all_of(fit.coordinate_variances, finite) ||
+        std::isnan(fit.terms.log_evidence)) {
+      throw NumericalError("the posterior is too large for doubles: rescale X or y");
+    }
+    levels_.push_back(level.hi);
+    fits_.push_back(std::move(fit));
+  }
+}
+
+Matrix Posterior::covariance(Index k) const {
+  const TargetFit& fit = target(k);
+  const Matrix& basis = fit.spectrum->basis;
+  Matrix root(features(), basis.rows()), result(features(), features());
+  for (Index i = 0; i < basis.rows(); ++i) {
+    const double spread = std::sqrt(fit.coordinate_variances[i]);
+    for (Index j = 0; j < features(); ++j) root(j, i) = basis(i, j) * spread;
+  }
+  for (Index i = 0; i < features(); ++i) {
+    checkpoint();
+    for (Index j = 0; j <= i; ++j) {
+      result(i, j) = result(j, i) = dot(root.row(i), root.row(j), basis.rows());
+    }
+    if (!std::isfinite(result(i, i))) {
+      throw NumericalError("the covariance is too large for doubles: rescale X or y");
+    }
+  }
+  return result;
+}
+
+Matrix Posterior::draws(Index k, const Rows& normals) const {
+  require(normals.columns() == features() + 1, "the number of normal columns",
+          "one more than that of features", normals.columns());
+  const TargetFit& fit = target(k);
+  const Matrix& basis = fit.spectrum->basis;
+  Matrix result(normals.size(), features() + 1);
+  for (Index draw = 0; draw < normals.size(); ++draw) {
+    checkpoint();
+    double* w = result.row(draw);
+    for (Index i = 0; i < basis.rows(); ++i) {
+      add_multiple(normals.at(draw, i) * std::sqrt(fit.coordinate_variances[i]), basis.row(i), w,
+                   features());
+    }
+    w[features()] = fit.intercept + normals.at(draw, features()) * std::sqrt(fit.level_variance) -
+                    dot(w, centre_.data(), features());
+    add_multiple(1, fit.coefficients.data(), w, features());
+  }
+  return result;
+}
+
+}  // namespace pacbayes

@@ -1,0 +1,1 @@
+"""Sources of rows, their random split, and their statistics."""

@@ -1,0 +1,208 @@
+"""The mergeable sufficient statistics of linear regression."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from pacbayes._base import archive
+from pacbayes._base.arrays import FloatArray, require_choice, require_same_names, thread_count
+from pacbayes._base.errors import locate, warn_of_shares
+from pacbayes._base.locks import lock_of
+from pacbayes._core.statistics import Sums
+from pacbayes._data.sources import ArraySource, Batch, as_source
+from pacbayes._data.terms import Terms, restore_terms
+
+PRECISIONS = ("auto", "double", "extended")
+
+
+class Statistics:
+    """All that Gaussian linear regression needs from the rows, gathered in one pass.
+
+    Its size depends on the number of columns alone. Statistics of separate rows add with ``+``.
+
+    Parameters
+    ----------
+    precision : {"auto", "double", "extended"}
+        "double" rounds each product of two values and "extended" does not, at several times the
+        cost. "auto" takes "extended" for small batches, and for those where "double" proves too
+        coarse: nearly dependent columns, or a nearly exact fit.
+    n_threads : int, optional
+        By default the processors that this process may use, or OMP_NUM_THREADS if that is fewer.
+        It changes no bit of the result.
+    """
+
+    def __init__(self, *, precision: str = "auto", n_threads: int | None = None) -> None:
+        require_choice("precision", precision, PRECISIONS)
+        self._precision = precision
+        self._threads = thread_count(n_threads)
+        self._sums = Sums()
+        self._names: tuple[str, ...] | None = None
+        self._terms: Terms = ()
+        self._flat_target = True  # y had one dimension, and so will the predictions
+
+    @property
+    def n_samples(self) -> float:
+        """The sum of the weights: an int when it is whole, as it is without weights."""
+        weight = self._sums.weight
+        return int(weight) if weight.is_integer() and weight < 2**53 else weight
+
+    @property
+    def n_features(self) -> int:
+        return self._sums.features
+
+    @property
+    def n_targets(self) -> int:
+        return self._sums.targets
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The columns' names, if the rows came from a data frame or a table."""
+        return self._names
+
+    def update(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, and return self. If it fails, nothing has changed.
+
+        X is an array, a data frame, a Dask collection, or a table from `read_table`, which carries
+        its own y and weights. y may have several columns. A weight of 3 is the row three times.
+        """
+        source = as_source(X, y, sample_weight)
+        with lock_of(self):
+            if isinstance(source, ArraySource):
+                self._add_batch(source.batch)
+            else:
+                n_threads = self._threads or None
+                self._add(source.statistics(precision=self._precision, n_threads=n_threads))
+        return self
+
+    def _add_batch(self, batch: Batch) -> None:
+        X, y, weights, _ = batch
+        require_same_names(self._names, X.names)
+        with locate(X.names):
+            sums = self._sums.updated(X.blocks, y, weights, self._precision, self._threads)
+        self._accept(sums, X.names, y.ndim == 1)
+
+    def _add(self, other: "Statistics") -> None:
+        require_same_names(self._names, other._names)
+        with locate(self._names or other._names):
+            sums = self._sums.merged(other._sums)
+        self._accept(sums, other._names, other._flat_target)
+        self._terms = self._terms or other._terms
+
+    def _accept(self, sums: Sums, names: tuple[str, ...] | None, flat_target: bool) -> None:
+        if self._sums.targets == 0:
+            self._flat_target = flat_target
+        self._sums, self._names = sums, self._names or names
+
+    def __add__(self, other: "Statistics") -> Self:
+        if not isinstance(other, Statistics):
+            return NotImplemented
+        total = self.copy()
+        total._add(other)
+        return total
+
+    def __radd__(self, other: int) -> Self:
+        """Lets the built-in `sum` add statistics."""
+        return self.copy() if type(other) is int and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        """The same columns and the same sums, bit for bit."""
+        if not isinstance(other, Statistics):
+            return NotImplemented
+        same_columns = (self.n_features, self._names) == (other.n_features, other._names)
+        return same_columns and np.array_equal(self._sums.values(), other._sums.values())
+
+    def __repr__(self) -> str:
+        return (
+            f"<Statistics of {self.n_samples:,} rows, {self.n_features} features "
+            f"and {self.n_targets} target{'' if self.n_targets == 1 else 's'}>"
+        )
+
+    def copy(self) -> Self:
+        """A copy that later updates of either leave alone. It takes no time."""
+        twin = type(self)(precision=self._precision, n_threads=self._threads or None)
+        twin._accept(self._sums, self._names, self._flat_target)
+        twin._terms = self._terms
+        return twin
+
+    def _with_terms(self, terms: Terms) -> Self:
+        """A copy that knows which of its features are the levels of categories."""
+        twin = self.copy()
+        twin._terms = terms or self._terms
+        return twin
+
+    def save(self, path: archive.PathLike) -> None:
+        """Write a checksummed file. An old file at `path` stays whole until the new one is."""
+        archive.write(path, "Statistics", self._to_state())
+
+    @classmethod
+    def load(cls, path: archive.PathLike) -> Self:
+        """Read what `save` wrote. It runs no code from the file."""
+
+        def build(kind: str, state: archive.State) -> Any:
+            if kind != "Statistics":
+                raise ValueError(f"it holds a {kind!r}, not Statistics: use pacbayes.load")
+            return cls._from_state(state)
+
+        loaded: Self = archive.read(path, build)
+        return loaded
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_state, (self._to_state(),), {"_threads": self._threads}
+
+    def _to_state(self) -> archive.State:
+        sums = self._sums
+        return {
+            "features": sums.features,
+            "targets": sums.targets,
+            "values": sums.values(),
+            "names": self._names,
+            "flat_target": self._flat_target,
+            "precision": self._precision,
+            **({"terms": self._terms} if self._terms else {}),
+        }
+
+    @classmethod
+    def _from_state(cls, state: archive.State) -> Self:
+        sums = Sums(state["features"], state["targets"], state["values"])
+        statistics = cls._wrap(sums, state["names"], state["flat_target"], state["precision"])
+        return statistics._with_terms(restore_terms(state.get("terms", ()), sums.features))
+
+    @classmethod
+    def _wrap(
+        cls,
+        sums: Sums,
+        names: Sequence[str] | None = None,
+        flat_target: bool = True,
+        precision: str = "auto",
+    ) -> Self:
+        if names is not None:
+            if len(names) != sums.features or not all(isinstance(name, str) for name in names):
+                raise ValueError(f"there must be {sums.features} column names, all text")
+            names = tuple(names)
+        statistics = cls(precision=precision)
+        statistics._accept(sums, names, bool(flat_target) and sums.targets <= 1)
+        return statistics
+
+    def _remap(self, index: Sequence[int], names: Sequence[str] | None = None) -> Self:
+        """The statistics of other features: each is an old one's position, or -1 for all zeros."""
+        targets = range(self.n_features, self.n_features + self.n_targets)
+        sums = self._sums.remap([int(column) for column in index], targets)
+        return self._wrap(sums, names, self._flat_target, self._precision)
+
+    def _warn_of_shares(self) -> None:
+        warn_of_shares(self._sums.weight, self._sums.rows)
+
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
+        """The means and standard deviations of the features, and then of the targets."""
+        return self._sums.moments()
+
+    def _target_variance(self) -> float:
+        """The mean squared error of the best constant prediction of the last target."""
+        return float(self._moments()[1][-1] ** 2)
+
+
+def statistics_of_batch(batch: Batch, precision: str, n_threads: int | None) -> Statistics:
+    statistics = Statistics(precision=precision, n_threads=n_threads)
+    statistics._add_batch(batch)
+    return statistics

@@ -1,0 +1,226 @@
+"""The features that a certified model reads, learnt on rows that the bound does not count."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacbayes import _core
+from pacbayes._base.arrays import Columns, as_columns, as_floats, numbered
+from pacbayes._base.errors import LocatedError, locate
+from pacbayes._core.splitting import Split
+from pacbayes._core.statistics import MAX_COLUMNS
+from pacbayes._data.sources import Batch, MappedSource, RowSource, is_dask
+from pacbayes._data.splitting import Sample, sample_rows
+
+_CHUNK_ROWS = 8192
+_PROBE_ROWS = 64
+_MANY_ROWS = 1000
+
+
+class Features(NamedTuple):
+    """Some of the columns, and then a user's fitted transformer. Either may be absent."""
+
+    columns: NDArray[np.int64] | None = None
+    transformer: Any = None
+    reads_frames: bool = False
+
+    def of(self, X: Columns) -> Columns:
+        if self.columns is not None:
+            X = _take_columns(X, self.columns)
+        if self.transformer is not None:
+            return as_columns(_transform(self.transformer, X))
+        return X if X.frame is None else as_columns(X.frame)
+
+    def in_pieces(self, X: Columns) -> Iterator[tuple[int, Columns]]:
+        """The first row and the features of each piece of X, so that memory stays bounded."""
+        if self.transformer is None:
+            yield 0, self.of(X)
+            return
+        for start in range(0, X.n_rows, _CHUNK_ROWS):
+            with locate(offset=start):
+                features = self.of(X.rows(slice(start, start + _CHUNK_ROWS)))
+            yield start, features
+
+    def over(self, source: RowSource) -> RowSource:
+        """The same rows at the same offsets, with features in place of columns."""
+        if self.transformer is None:
+            return MappedSource(source, self._of_batch)
+        return MappedSource(source, self._of_batch, _CHUNK_ROWS)
+
+    def _of_batch(self, batch: Batch) -> Batch:
+        return batch._replace(X=self.of(batch.X))
+
+
+def candidates(features: Any) -> list[Any]:
+    """The transformers to choose among, where None stands for the columns as they are."""
+    listed = list(features) if isinstance(features, list | tuple) else [features]
+    if not listed:
+        raise ValueError("features is an empty list: use None for the columns as they are")
+    for item in listed:
+        transforms = hasattr(item, "fit") and hasattr(item, "transform")
+        if item is not None and (isinstance(item, type) or not transforms):
+            raise ValueError(
+                f"features must be a scikit-learn transformer, None or a list of them; got {item!r}"
+            )
+    return listed
+
+
+def learn_features(
+    choices: Sequence[Any], source: RowSource, width: int, seed: int, edge: float, most_rows: int
+) -> list[Features]:
+    """Learn each choice from rows whose keys are below `edge`, and from no others."""
+    kept = Features()
+    if learnt := list(source.learnt_columns):
+        # A table's indicator columns were found by reading every row, the counted ones too.
+        keep = np.ones(width, bool)
+        keep[learnt] = source.reduce(partial(_are_set, learnt, seed, edge), np.logical_or)
+        kept = Features(np.flatnonzero(keep))
+    if all(choice is None for choice in choices):
+        return [kept] * len(choices)
+    rows = sample_rows(source if kept.columns is None else kept.over(source), seed, most_rows)
+    rows = rows.below(edge)
+    kept = kept._replace(reads_frames=rows.X.frame is not None)
+    fitted = (None if choice is None else _fitted(choice, rows, seed) for choice in choices)
+    return [kept._replace(transformer=transformer) for transformer in fitted]
+
+
+def _are_set(learnt: list[int], seed: int, edge: float, batch: Batch) -> Any:
+    aside = Split(seed, batch.offset, (0.0, edge)).parts_of(batch.X.n_rows) == 0
+    return _take_columns(batch.X, learnt).rows(aside).to_numpy().any(axis=0)
+
+
+def _fitted(candidate: Any, rows: Sample, seed: int) -> Any:
+    from sklearn.base import clone
+
+    if len(rows.y) == 0:
+        raise ValueError("there are too few samples to set any aside for fitting `features`")
+    fitted = clone(candidate, safe=False)
+    if hasattr(fitted, "get_params"):
+        state = int(np.random.default_rng([seed, 0xFEA7]).integers(2**32))
+        unset = [
+            name
+            for name, value in fitted.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        fitted.set_params(**dict.fromkeys(unset, state))
+    few = rows.take(slice(_PROBE_ROWS))
+    if len(rows.y) > _MANY_ROWS:
+        _refuse_wide_output(clone(fitted, safe=False), few)
+    try:
+        fitted.fit(_native(rows.X), rows.y.copy())
+    except Exception as error:
+        error.add_note(f"`features` is fitted on the {len(rows.y)} rows that are set aside for it.")
+        raise
+    _require_row_by_row(fitted, few.X)
+    return fitted
+
+
+def _refuse_wide_output(spare: Any, few: Sample) -> None:
+    """Try a spare copy on a few rows, since a pipeline expands all its rows while it is fitted."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            spare.fit(_native(few.X), few.y.copy())
+            width = spare.transform(_native(few.X.rows(slice(2)))).shape[1]
+    except Exception:
+        return  # Many transformers need more rows. The real fit reports any other fault.
+    _require_width(width)
+
+
+def _require_width(width: int) -> None:
+    if width >= MAX_COLUMNS:
+        raise _TooWideError(
+            f"`features` makes {width:,} columns; with the target, the limit is {MAX_COLUMNS:,}"
+        )
+
+
+class _TooWideError(ValueError):
+    """Unlike a bad value, this need not wait for the pass that can name a row."""
+
+
+def _require_row_by_row(fitted: Any, X: Columns) -> None:
+    """Refuse lags, ranks, a batch's own scale and the like, which let a row see the others."""
+    try:
+        together = _transform(fitted, X)
+    except _TooWideError:
+        raise
+    except ValueError:
+        return  # The pass over all rows meets this too, and can name the right row.
+    # A kernel map divides by the roots of eigenvalues, which go down to the rounding error.
+    sizes = np.abs(together).max(axis=0)
+    slack = 1e-3 * sizes + 16 * np.sqrt(np.finfo(together.dtype).eps) * sizes.max()
+
+    def agree(batches: Any) -> bool:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = np.vstack([_transform(fitted, X.rows(rows)) for rows in batches])
+            differences = np.abs(found - together[np.concatenate(batches)])
+        except ValueError:
+            return False
+        # Rounding may depend on a row's place, and may tip a few rows over a threshold.
+        share_moved = float((differences > slack).any(axis=1).mean())
+        return found.shape[1] == len(slack) and share_moved <= 0.25
+
+    shuffled = np.random.default_rng(0).integers(X.n_rows, size=X.n_rows)
+    # Clipping at a batch's quantiles moves only its extremes, and filling only its blanks.
+    extremes = np.concatenate([together.argmin(axis=0)[[0, -1]], together.argmax(axis=0)[[0, -1]]])
+    blanks = np.flatnonzero(np.isnan(X._replace(blocks=numbered(X)).to_numpy()).any(axis=1))[:2]
+    alone = (rows[:, None] for rows in (shuffled[:4], extremes, blanks) if len(rows))
+    if not all(map(agree, ([shuffled], *alone))):
+        raise ValueError(
+            f"`features` must transform each row by itself, but {type(fitted).__name__} gave the "
+            "same rows other values in another batch. Learn means and scales in its fit method; "
+            "lags, ranks, row numbers and random noise cannot be certified"
+        )
+
+
+def _native(X: Columns) -> Any:
+    """An array is a copy, since a transformer may work in place and the rows are read again."""
+    return np.array(X.to_numpy(), dtype=np.float64) if X.frame is None else X.frame
+
+
+def _transform(fitted: Any, X: Columns) -> NDArray[Any]:
+    """The features, dense and finite."""
+    result = fitted.transform(_native(X))
+    _require_width(np.shape(result)[-1] if np.ndim(result) == 2 else 0)
+    features = as_floats(result.toarray() if hasattr(result, "toarray") else result, "features")
+    if features.ndim != 2 or len(features) != X.n_rows or features.shape[1] == 0:
+        raise ValueError(
+            f"`features` must give one row of numbers for each of the {X.n_rows} rows; "
+            f"got shape {features.shape}"
+        )
+    try:
+        _core.require_finite(features, "X")
+    except LocatedError as error:
+        problem, _, row, columns = error.args
+        raise LocatedError(problem, "the output of `features`", row, columns) from None
+    return features
+
+
+def refuse_saving(fitted: Any) -> None:
+    if fitted is not None:
+        raise ValueError(
+            f"this model holds an estimator of your own ({type(fitted).__name__}), which the "
+            "pacbayes format cannot store without running code on load: save it with pickle"
+        )
+
+
+def _take_columns(X: Columns, kept: Sequence[int] | NDArray[np.int64]) -> Columns:
+    """A view of some of the columns."""
+    if len(kept) == 0:
+        return as_columns(np.empty((X.n_rows, 0)))
+    separate = X.blocks if isinstance(X.blocks, tuple) else X.blocks.T
+    names = None if X.names is None else tuple(X.names[j] for j in kept)
+    return Columns(tuple(separate[j] for j in kept), X.n_rows, len(kept), names)
+
+
+def intact(X: Any) -> Any:
+    """A data frame as columns that keep it whole, text included. Anything else stays as it is."""
+    if not hasattr(X, "columns") or not hasattr(X, "shape") or is_dask(X):
+        return X
+    labels, (n_rows, width) = tuple(X.columns), X.shape
+    names = labels if all(isinstance(label, str) for label in labels) else None
+    return Columns(np.empty((n_rows, 0)), n_rows, width, names, X)

@@ -1,6 +1,0 @@
-"""Certificates for finite sets of models, and for bagged ensembles."""
-
-from pacbayes._ensembles.certify import certify_ensemble, certify_finite_class
-from pacbayes._ensembles.result import CertifiedVoters
-
-__all__ = ["CertifiedVoters", "certify_ensemble", "certify_finite_class"]

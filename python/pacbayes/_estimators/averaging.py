@@ -1,0 +1,131 @@
+"""Bayesian model averaging as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+from sklearn.exceptions import DataConversionWarning
+
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import FloatArray, as_floats
+from pacbayes._base.errors import warn
+from pacbayes._data.sources import is_dask
+from pacbayes._data.statistics import Statistics
+from pacbayes._estimators.columns import matching_columns
+from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
+from pacbayes._fit.selection import Selection, run
+from pacbayes._fit.selection_options import SelectionOptions
+
+
+def _options(parameters: Parameters) -> SelectionOptions:
+    return SelectionOptions(**{name: parameters[name] for name in SelectionOptions._fields})
+
+
+class AveragingRegressor(StatisticsRegressor[Selection]):
+    """The average of many linear models of one target, each weighted by its probability.
+
+    Parameters
+    ----------
+    models, prior, g, prior_variance, noise_variance, model_prior, groups, fit_intercept, n_best, \
+n_scans, random_state
+        As for `select`.
+    precision, n_threads
+        As for `Statistics`.
+
+    Attributes
+    ----------
+    selection_ : Selection
+        The whole result, with the best models.
+    coef_, intercept_, noise_variance_, inclusion_probabilities_, log_evidence_
+        Those of `selection_`.
+    statistics_ : Statistics
+    """
+
+    coef_ = solved("coef")
+    intercept_ = solved("intercept")
+    noise_variance_ = solved("noise_variance")
+    inclusion_probabilities_ = solved("inclusion_probabilities")
+    log_evidence_ = solved("log_evidence")
+
+    def __init__(
+        self,
+        models: Any = "auto",
+        *,
+        prior: str = "g",
+        g: Any = None,
+        prior_variance: Any = None,
+        noise_variance: Any = None,
+        model_prior: Any = "uniform",
+        groups: Any = None,
+        fit_intercept: bool = True,
+        n_best: int | None = None,
+        n_scans: int | None = None,
+        random_state: Any = 0,
+        precision: str = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        self.models = models
+        self.prior = prior
+        self.g = g
+        self.prior_variance = prior_variance
+        self.noise_variance = noise_variance
+        self.model_prior = model_prior
+        self.groups = groups
+        self.fit_intercept = fit_intercept
+        self.n_best = n_best
+        self.n_scans = n_scans
+        self.random_state = random_state
+        self.precision = precision
+        self.n_threads = n_threads
+
+    @property
+    def selection_(self) -> Selection:
+        return self._solution()
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The average prediction and, with `return_std`, the spread of a new observation."""
+        return self.selection_.predict(matching_columns(self, X), return_std)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """(lower, upper) for new observations, as `Selection.predict_interval` gives them."""
+        return self.selection_.predict_interval(matching_columns(self, X), level)
+
+    def summary(self) -> Selection:
+        """The best models and the columns' probabilities, ready to print."""
+        return self.selection_
+
+    @staticmethod
+    def _solve(statistics: Statistics, parameters: Parameters) -> Selection:
+        return run(statistics, _options(parameters), 0, parameters["n_threads"])
+
+    @staticmethod
+    def _check(parameters: Parameters, statistics: Statistics | None = None) -> None:
+        if statistics is None:
+            return
+        if statistics.n_targets != 1:
+            raise ValueError(
+                f"y must have one column; got {statistics.n_targets}. "
+                "For several, call select with each target="
+            )
+        _options(parameters).to_core(statistics.n_features, statistics.feature_names)
+
+    def _targets(self, y: Any) -> Any:
+        if y is None or is_dask(y):
+            return y
+        targets = as_floats(y, "y")
+        if targets.shape[1:] != (1,):
+            return targets
+        warn(
+            "A column-vector y was passed when a 1d array was expected: it is read as one.",
+            DataConversionWarning,
+        )
+        return targets[:, 0]
+
+    def _to_state(self) -> State:
+        return {**super()._to_state(), "selection": self.selection_._to_state()}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = super()._from_state(state)
+        model._fit.known = Selection._from_state(state["selection"])
+        if len(model.coef_) != model.n_features_in_:
+            raise ValueError("the selection and the statistics have different columns")
+        return model

@@ -1,0 +1,132 @@
+"""What regressors that are a function of the statistics share."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import require_data
+from pacbayes._base.locks import lock_of
+from pacbayes._data.sources import RowSource, is_dask
+from pacbayes._data.statistics import Statistics
+from pacbayes._estimators.columns import matching_columns, record_features, require_fitted
+from pacbayes._estimators.notebook import ShowsResult
+
+Solution = TypeVar("Solution")
+Parameters = dict[str, Any]
+
+
+def solved(name: str) -> Any:
+    """An attribute of the solution, which is found when first read."""
+    return property(lambda self: getattr(self._solution(), name))
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON values. A random generator has none, and becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return None
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    return value
+
+
+class _Fit(Generic[Solution]):
+    """The rows and the parameters of a fit, and its solution once that has been asked for."""
+
+    def __init__(
+        self,
+        statistics: Statistics,
+        parameters: Parameters,
+        solve: Callable[[Statistics, Parameters], Solution],
+    ) -> None:
+        self.statistics = statistics.copy()
+        self.parameters = parameters
+        self.known: Solution | None = None
+        self._solve = partial(solve, self.statistics, parameters)
+
+    def solution(self) -> Solution:
+        if self.known is None:
+            self.known = self._solve()
+        return self.known
+
+
+class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[Solution]):
+    """A subclass has the parameters `precision` and `n_threads`, and says how to solve."""
+
+    @staticmethod
+    def _solve(statistics: Statistics, parameters: Parameters) -> Solution:
+        raise NotImplementedError
+
+    @staticmethod
+    def _check(parameters: Parameters, statistics: Statistics | None = None) -> None:
+        """Raise ValueError if the parameters cannot work, on such statistics if they are given."""
+        raise NotImplementedError
+
+    def _targets(self, y: Any) -> Any:
+        return y
+
+    @property
+    def statistics_(self) -> Statistics:
+        require_fitted(self)
+        return self._fit.statistics.copy()
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
+        self._check(dict(vars(self)))  # A bad option should not wait for a long pass.
+        statistics = self._new_statistics()
+        return self.fit_statistics(statistics.update(X, self._targets(y), sample_weight))
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those seen so far. The solve waits until a result is asked for."""
+        statistics = self._new_statistics()
+        with lock_of(self):
+            if hasattr(self, "_fit"):
+                seen = self._fit.statistics
+                statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
+                statistics._terms = seen._terms
+                if not isinstance(X, RowSource) and not is_dask(X):
+                    X = matching_columns(self, X)
+            statistics.update(X, self._targets(y), sample_weight)
+            return self._adopt(self._unsolved(statistics))
+
+    def fit_statistics(self, statistics: Statistics) -> Self:
+        """Fit to the rows that `statistics` has seen."""
+        if not isinstance(statistics, Statistics):
+            raise TypeError(f"statistics must be a Statistics; got {type(statistics).__name__}")
+        fit = self._unsolved(statistics)
+        fit.solution()
+        return self._adopt(fit)
+
+    def _new_statistics(self) -> Statistics:
+        return Statistics(precision=self.precision, n_threads=self.n_threads)
+
+    def _unsolved(self, statistics: Statistics) -> _Fit[Solution]:
+        require_data(statistics.n_samples, statistics.n_features)
+        parameters = self.get_params(deep=False)
+        self._check(parameters, statistics)
+        return _Fit(statistics, parameters, self._solve)
+
+    def _adopt(self, fit: _Fit[Solution]) -> Self:
+        self._fit = fit
+        record_features(self, fit.statistics.n_features, fit.statistics.feature_names)
+        return self
+
+    def _solution(self) -> Solution:
+        require_fitted(self)
+        return self._fit.solution()
+
+    def _to_state(self) -> State:
+        statistics = self.statistics_._to_state()
+        options = {name: _plain(value) for name, value in self._fit.parameters.items()}
+        del options["n_threads"]
+        return {"statistics": statistics, "options": options}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = cls(**state["options"])
+        return model._adopt(model._unsolved(Statistics._from_state(state["statistics"])))

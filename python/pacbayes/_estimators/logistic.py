@@ -1,0 +1,206 @@
+"""Bayesian logistic regression with a Gaussian approximation of the posterior."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from pacbayes._base.arrays import (
+    FloatArray,
+    flag,
+    optional_number,
+    probability,
+    require_choice,
+    require_data,
+    require_same_names,
+    thread_count,
+)
+from pacbayes._base.errors import locate
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.fitted_elsewhere import certify_logistic
+from pacbayes._certify.losses import UNBOUNDED
+from pacbayes._certify.predictor import PREDICTORS
+from pacbayes._core.glm import Intercept
+from pacbayes._core.linear import LinearModel
+from pacbayes._data.labels import code_labels, label_source, restore_classes
+from pacbayes._data.splitting import resolve_seed
+from pacbayes._estimators.columns import (
+    matching_columns,
+    record_features,
+    require_fitted,
+    restore_names,
+)
+from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._fit.effects import Centring
+from pacbayes._fit.logistic import (
+    coefficients,
+    fit_logistic,
+    restore_weights,
+    weights_state,
+)
+
+
+class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
+    """Logistic regression for two classes, with a Gaussian approximation of its posterior.
+
+    The model is P(``classes_[1]`` | x) = sigmoid(coef . x + intercept), with a Gaussian prior on
+    the coefficients and a flat one on the intercept. The posterior is Laplace's approximation: the
+    Gaussian at the MAP with the same curvature. Where that is poor, as when the columns separate
+    the classes, it is the Gaussian of least KL to the true posterior. Separation also warns.
+
+    Parameters
+    ----------
+    prior : {"scaled", "isotropic"}
+        ``"isotropic"`` is N(0, prior_variance I), whose MAP is that of scikit-learn's
+        ``LogisticRegression(C=prior_variance)``. ``"scaled"`` is the same on standardised columns.
+    prior_variance : float or None
+        None chooses it by the approximate evidence.
+    fit_intercept : bool
+    n_threads : int or None
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+    coef_ : array of shape (1, n_features)
+    intercept_ : array of shape (1,)
+        With ``coef_``, the Gaussian's mean: the MAP, unless Laplace's approximation is poor.
+    covariance_ : array of shape (n_features + 1, n_features + 1)
+        The posterior covariance of the coefficients and, last, the intercept.
+    prior_variance_ : float
+    approximate_log_evidence_ : float
+        Laplace's approximation of the log probability of the labels. It is not a bound.
+    """
+
+    def __init__(
+        self,
+        *,
+        prior: str = "scaled",
+        prior_variance: float | None = None,
+        fit_intercept: bool = True,
+        n_threads: int | None = None,
+    ) -> None:
+        self.prior = prior
+        self.prior_variance = prior_variance
+        self.fit_intercept = fit_intercept
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit by Newton's method, one pass over the rows a step. Weights count rows."""
+        self._check_parameters()
+        rows = code_labels(label_source(X, y, sample_weight), weighted=True)
+        require_data(rows.n_rows, rows.n_columns)
+        posterior, prior_variance, log_evidence = fit_logistic(
+            rows.source,
+            scaled=self.prior == "scaled",
+            prior_variance=optional_number("prior_variance", self.prior_variance),
+            intercept=Intercept.flat if self.fit_intercept else Intercept.none,
+            search_tolerance=0.02,
+            threads=thread_count(self.n_threads),
+            refine=True,
+        )
+        self._centring = Centring.of_source(X, self.n_threads)
+        self._adopt(posterior, rows.classes, prior_variance, log_evidence)
+        record_features(self, rows.n_columns, rows.names)
+        return self
+
+    @property
+    def covariance_(self) -> FloatArray:
+        require_fitted(self)
+        return self._posterior.about(np.zeros(self.n_features_in_)).covariance()
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the more probable class, which is also that of `coef_` and `intercept_`."""
+        columns = matching_columns(self, X)
+        with locate(columns.names):
+            scores = self._posterior.predict_draws(
+                UNBOUNDED, (), columns.blocks, thread_count(self.n_threads)
+            )
+        return self.classes_[(scores > 0).astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return the probability of each of ``classes_``, averaged over the posterior."""
+        columns = matching_columns(self, X)
+        with locate(columns.names):
+            return self._posterior.probabilities(columns.blocks, thread_count(self.n_threads))
+
+    def sample_labels(self, X: Any, *, random_state: Any = None) -> NDArray[Any]:
+        """Return the stochastic classifier's labels: for each row, draw weights, then a label."""
+        positive = self.predict_proba(X)[:, 1]
+        draws = np.random.default_rng([resolve_seed(random_state), 1]).random(len(positive))
+        return self.classes_[(draws < positive).astype(np.intp)]
+
+    def certify(
+        self, X: Any, y: Any = None, *, delta: float = 0.05, predictor: str = "fixed"
+    ) -> Certificate:
+        """Bound the error rate on new data, from independent rows that may be the training rows.
+
+        ``predictor="fixed"`` covers `predict` and ``"gibbs"`` covers `sample_labels`. The bound
+        has its own prior, which is fixed for all data, so it holds however this model's prior was
+        chosen and however poor the approximation is. Whatever made the columns must not
+        have seen the rows.
+        """
+        require_fitted(self)
+        delta, threads = probability("delta", delta), thread_count(self.n_threads)
+        require_choice("predictor", predictor, PREDICTORS)
+        rows = code_labels(label_source(X, y), classes=self.classes_)
+        rows.require_fixed_columns()
+        require_same_names(getattr(self, "feature_names_in_", None), rows.names)
+        return certify_logistic(self._posterior, rows, delta, predictor, threads)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _check_parameters(self) -> None:
+        require_choice("prior", self.prior, ("scaled", "isotropic"))
+        optional_number("prior_variance", self.prior_variance)
+        flag("fit_intercept", self.fit_intercept)
+
+    def _adopt(
+        self,
+        posterior: LinearModel,
+        classes: NDArray[Any],
+        prior_variance: float,
+        log_evidence: float,
+    ) -> None:
+        self.coef_, self.intercept_ = coefficients(posterior)
+        self._posterior = posterior
+        self.classes_ = classes
+        self.prior_variance_ = prior_variance
+        self.approximate_log_evidence_ = log_evidence
+
+    def _to_state(self) -> dict[str, Any]:
+        require_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        return {
+            "parameters": {
+                "prior": self.prior,
+                "prior_variance": optional_number("prior_variance", self.prior_variance),
+                "fit_intercept": bool(self.fit_intercept),
+            },
+            "weights": weights_state(self._posterior),
+            "classes": self.classes_.tolist(),
+            "prior_variance": self.prior_variance_,
+            "approximate_log_evidence": self.approximate_log_evidence_,
+            "centring": Centring.to_state(Centring.of_estimator(self)),
+            "feature_names": None if names is None else names.tolist(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+        model = cls(**state["parameters"])
+        model._check_parameters()
+        posterior = restore_weights(state["weights"])
+        model._adopt(
+            posterior,
+            restore_classes(state["classes"]),
+            float(state["prior_variance"]),
+            float(state["approximate_log_evidence"]),
+        )
+        n_columns = len(posterior.centre)
+        model._centring = Centring.from_state(state.get("centring"), n_columns)
+        record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
+        return model

@@ -1,0 +1,150 @@
+"""Bayesian linear regression as a scikit-learn estimator."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import FloatArray
+from pacbayes._data.statistics import Statistics
+from pacbayes._estimators.columns import matching_columns, require_fitted
+from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
+from pacbayes._fit.posterior import Options, Posterior
+from pacbayes._fit.summary import Summary
+
+
+def _options(parameters: Parameters) -> Options:
+    return Options(*(parameters[name] for name in Options._fields))
+
+
+class BayesianRegressor(StatisticsRegressor[Posterior]):
+    """Exact Bayesian linear regression, from one pass over the rows.
+
+    Parameters
+    ----------
+    prior : {"scaled", "isotropic", "g", "ard"}
+        "isotropic" is N(0, prior_variance I). "scaled" is the same on standardised columns, so
+        that results follow the units of X. "g" is Zellner's, and "ard" has a variance per column.
+    prior_variance, noise_variance : float, optional
+        None maximises the evidence. ``prior_variance=inf`` is least squares.
+    fit_intercept : bool
+        The intercept has a flat prior and is integrated out.
+    precision, n_threads
+        As for `Statistics`.
+    g : float, optional
+        For ``prior="g"``. By default it is the number of rows.
+    lam : float, optional
+        Gives the Gibbs posterior, prior x exp(-lam x empirical risk), at the untempered model's
+        variances. By default lam counts the rows, which gives Bayes's posterior.
+
+    Attributes
+    ----------
+    coef_, intercept_, covariance_
+        The posterior means, and the coefficients' covariance at the fitted variances.
+    noise_variance_, prior_variance_
+        With ``prior="ard"`` there is a prior variance for each column.
+    log_evidence_, empirical_risk_, kl_, n_effective_
+        ``-log_evidence_ == n_effective_ * empirical_risk_ + kl_``, unless a term is infinite or the
+        g prior integrates the noise out. `kl_` may enter a bound only if the prior was fixed
+        before the data, which the default prior is not.
+    boundary_ : {None, "no_signal", "no_noise", "constant_target"}
+        Whether the evidence is greatest at zero prior variance, zero noise variance, or has no
+        variation to explain.
+    digits_ : float
+        Roughly how many digits of the fit are correct. Under 6 there is a `PrecisionWarning`.
+    statistics_ : Statistics
+
+    If y has two dimensions, those that depend on the target gain a leading axis of targets.
+    """
+
+    coef_ = solved("coef")
+    intercept_ = solved("intercept")
+    noise_variance_ = solved("noise_variance")
+    prior_variance_ = solved("prior_variance")
+    log_evidence_ = solved("log_evidence")
+    empirical_risk_ = solved("empirical_risk")
+    kl_ = solved("kl")
+    n_effective_ = solved("n_effective")
+    boundary_ = solved("boundary")
+    digits_ = solved("digits")
+
+    def __init__(
+        self,
+        *,
+        prior: str = "scaled",
+        prior_variance: float | None = None,
+        noise_variance: float | None = None,
+        fit_intercept: bool = True,
+        precision: str = "auto",
+        n_threads: int | None = None,
+        g: float | None = None,
+        lam: float | None = None,
+    ) -> None:
+        self.prior = prior
+        self.prior_variance = prior_variance
+        self.noise_variance = noise_variance
+        self.fit_intercept = fit_intercept
+        self.precision = precision
+        self.n_threads = n_threads
+        self.g = g
+        self.lam = lam
+
+    @property
+    def covariance_(self) -> FloatArray:
+        return self._solution().covariance()
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictive mean, and with `return_std` its spread at the fitted variances."""
+        return self._solution().predict(matching_columns(self, X), return_std)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """(lower, upper) for new observations, allowing for doubt in the variances not given."""
+        return self._solution().predict_interval(matching_columns(self, X), level)
+
+    def sample_posterior(
+        self, n_draws: int = 1, *, random_state: Any = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """Joint draws of (coefficients, intercept) at the fitted variances, one in each row."""
+        if not isinstance(n_draws, numbers.Integral) or n_draws < 0:
+            raise ValueError(f"n_draws must be a whole number, at least 0; got {n_draws!r}")
+        return self._solution().draws(int(n_draws), np.random.default_rng(random_state))
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The coefficients with credible intervals, and the evidence's split, ready to print.
+
+        After a fit to a table, the levels of its categories show their effects, centred over rows.
+        """
+        return self._solution().summary(level)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @staticmethod
+    def _solve(statistics: Statistics, parameters: Parameters) -> Posterior:
+        return Posterior(statistics, _options(parameters), parameters["n_threads"]).solve()
+
+    @staticmethod
+    def _check(parameters: Parameters, statistics: Statistics | None = None) -> None:
+        _options(parameters).to_core()
+
+    @property
+    def _posterior(self) -> Posterior:
+        """Without solving, so that a model can be saved before its rows allow a fit."""
+        require_fitted(self)
+        return self._fit.known or Posterior(self._fit.statistics, _options(self._fit.parameters))
+
+    @classmethod
+    def _from_posterior(cls, posterior: Posterior) -> Self:
+        model = cls(**posterior.options._asdict(), precision=posterior.statistics._precision)
+        model._adopt(model._unsolved(posterior.statistics))._fit.known = posterior
+        return model
+
+    def _to_state(self) -> State:
+        return self._posterior._to_state()
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        return cls._from_posterior(Posterior._from_state(state))

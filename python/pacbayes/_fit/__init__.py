@@ -1,0 +1,1 @@
+"""Posteriors, selection and point estimates, without scikit-learn."""

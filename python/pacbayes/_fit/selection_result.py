@@ -1,0 +1,405 @@
+"""What `select` returns."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pacbayes import bounds
+from pacbayes._base import display
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import (
+    FloatArray,
+    as_columns,
+    json_number,
+    optional_number,
+    require_choice,
+    require_same_names,
+    thread_count,
+)
+from pacbayes._base.errors import locate
+from pacbayes._core import selection as core
+from pacbayes._data.terms import NONE
+from pacbayes._fit.effects import MEANING, Centring, Effects, effect_values
+from pacbayes._fit.posterior import PRIORS
+
+_MODELS_SHOWN = 10
+_COLUMNS_SHOWN = 30
+_MODEL_NUMBERS = (
+    "probability",
+    "log_prior",
+    "log_evidence",
+    "empirical_risk",
+    "kl",
+    "prior_variance",
+    "noise_variance",
+    "intercept",
+)
+_Table = tuple[list[str], list[list[object]]]
+
+
+@dataclass(frozen=True)
+class ScoredModel:
+    """One model of a `Selection`.
+
+    ``-log_evidence == n_effective * empirical_risk + kl``, unless a term is infinite or the g prior
+    integrates the noise variance out. Then the risk and the KL are those at `noise_variance`.
+    `prior_variance` is g under the g prior, and the mean over the columns under "ard". `coef` has
+    an entry for each of `columns`.
+    """
+
+    columns: tuple[int, ...]
+    coef: tuple[float, ...]
+    probability: float
+    log_prior: float
+    log_evidence: float
+    empirical_risk: float
+    kl: float
+    prior_variance: float
+    noise_variance: float
+    intercept: float
+
+
+@dataclass(frozen=True)
+class BoundComparison:
+    """The paper's bound for the best model and for the average. Neither is a certificate."""
+
+    selecting: float
+    averaging: float
+    variance: float
+    scale: float
+    delta: float
+
+    def __str__(self) -> str:
+        return (
+            f"Bound on the expected negative log-likelihood at delta = {self.delta:g}: "
+            f"{self.selecting:.6g} for selecting the best model, {self.averaging:.6g} for "
+            "averaging. These are not certificates: they assume priors fixed before the data and a "
+            f"loss that is sub-gamma with variance {self.variance:g} and scale {self.scale:g} for "
+            "every predictor, which no Gaussian prior allows."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: json_number(value) for name, value in asdict(self).items()}
+
+
+def _numbers(state: State, key: str, shape: tuple[int, ...] = (), *, finite: bool = True) -> Any:
+    array = np.array(state[key], dtype=np.float64)
+    if array.shape != shape or np.isnan(array).any() or (finite and np.isinf(array).any()):
+        raise ValueError(f"{key} must be numbers of shape {shape}")
+    array.flags.writeable = False
+    return array if shape else float(array)
+
+
+def _checked_models(models: State, n_features: int) -> State:
+    sizes, columns = (np.asarray(models[key]) for key in ("sizes", "columns"))
+    for array, limit in ((sizes, n_features + 1), (columns, n_features)):
+        if array.ndim != 1 or array.dtype.kind != "i" or ((array < 0) | (array >= limit)).any():
+            raise ValueError("the models' columns must be positions of features")
+    if sizes.size == 0 or sizes.sum() != columns.size:
+        raise ValueError("the models' sizes do not match their columns")
+    return {
+        "sizes": sizes,
+        "columns": columns,
+        "coef": _numbers(models, "coef", columns.shape),
+        **{key: _numbers(models, key, sizes.shape, finite=False) for key in _MODEL_NUMBERS},
+    }
+
+
+def _texts(values: Sequence[str]) -> tuple[str, ...]:
+    if not all(isinstance(value, str) for value in values):
+        raise ValueError("names and notes must be text")
+    return tuple(values)
+
+
+class Selection:
+    """The models that `select` compared, and their average.
+
+    Attributes
+    ----------
+    best : tuple of int
+        The columns of the most probable model.
+    models : tuple of ScoredModel
+        The most probable models, in order. Each has `columns`, `probability`, `log_prior`,
+        `log_evidence`, `empirical_risk`, `kl`, `prior_variance`, `noise_variance`, `coef` and
+        `intercept`.
+    inclusion_probabilities, inclusion_errors : array
+        The probability that each column is in the model, and the search's standard error of it.
+    coef, coef_std, intercept, noise_variance
+        Posterior means over all models, and the coefficients' standard deviations.
+    log_evidence : float
+        Of the average: the log of the sum of prior probability times evidence.
+    averaging_gain : float
+        How far the bound for averaging lies below that for selecting, in nats a row.
+    n_models : int or float
+        How many models have a prior probability; a float when there are more than 2**40.
+    exact : bool
+        False for a search, whose probabilities, averages and `log_evidence` are estimates.
+    notes : tuple of str
+        What a reader of the result should know.
+    n_samples, n_effective, prior, feature_names
+    """
+
+    def __init__(self, state: State, n_threads: int | None = None) -> None:
+        shape = (len(state["coef"]),)
+        self.coef: FloatArray = _numbers(state, "coef", shape)
+        self.coef_std: FloatArray = _numbers(state, "coef_std", shape)
+        self.inclusion_probabilities: FloatArray = _numbers(state, "inclusion_probabilities", shape)
+        self.inclusion_errors: FloatArray = _numbers(state, "inclusion_errors", shape)
+        self.intercept: float = _numbers(state, "intercept")
+        self.noise_variance: float = _numbers(state, "noise_variance")
+        self.log_evidence: float = _numbers(state, "log_evidence", finite=False)
+        self.n_effective: float = _numbers(state, "n_effective")
+        n_samples: float = _numbers(state, "n_samples")
+        self.n_samples = int(n_samples) if n_samples.is_integer() else n_samples
+        self.exact = bool(state["exact"])
+        self.prior: str = state["prior"]
+        self.feature_names = None if state["names"] is None else _texts(state["names"])
+        self.notes = _texts(state["notes"])
+        require_choice("prior", self.prior, PRIORS)
+        if self.n_effective <= 0 or state["base_variance"] < 0 or len(self._labels()) != shape[0]:
+            raise ValueError("the selection's row count, variance or column names are wrong")
+
+        self._models = _checked_models(state["models"], shape[0])
+        self._centre: FloatArray = _numbers(state, "centre", shape)
+        self._level: float = _numbers(state, "level")
+        self._factor: FloatArray = _numbers(state, "factor", (len(state["factor"]), *shape))
+        self._base_variance: float = _numbers(state, "base_variance")
+        self._log_advantage: float = _numbers(state, "log_advantage")
+        self._log_count: float = _numbers(state, "log_model_count")
+        self._noise_is_known = bool(state["noise_is_known"])
+        self._centring = Centring.from_state(state.get("centring"), shape[0])
+        self._threads = thread_count(n_threads)
+        self._state = state
+
+    @property
+    def best(self) -> tuple[int, ...]:
+        return tuple(self._models["columns"][: self._models["sizes"][0]].tolist())
+
+    @cached_property
+    def models(self) -> tuple[ScoredModel, ...]:
+        table = {key: values.tolist() for key, values in self._models.items()}
+        ends = np.cumsum(self._models["sizes"]).tolist()
+        return tuple(
+            ScoredModel(
+                columns=tuple(table["columns"][end - size : end]),
+                coef=tuple(table["coef"][end - size : end]),
+                **{key: table[key][rank] for key in _MODEL_NUMBERS},
+            )
+            for rank, (size, end) in enumerate(zip(table["sizes"], ends, strict=True))
+        )
+
+    @property
+    def n_models(self) -> float:
+        count = math.exp(self._log_count) if self._log_count < 709 else math.inf
+        return round(count) if count < 2**40 else count
+
+    @property
+    def averaging_gain(self) -> float:
+        return self._log_advantage / self.n_effective
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The average prediction and, with `return_std`, the spread of a new observation.
+
+        The spread counts the noise, each model's doubt, and the disagreement between models.
+        """
+        columns = as_columns(X)
+        require_same_names(self.feature_names, columns.names)
+        with locate(columns.names):
+            mean, spread = core.predict(
+                columns.blocks,
+                self._centre,
+                self._level,
+                self.coef,
+                self._factor if return_std else None,
+                self._base_variance,
+                self._threads,
+            )
+        return (mean, spread) if return_std else mean
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """(lower, upper) for new observations, from the average's mean and spread.
+
+        The shape is Student's t, or normal if the noise variance was given. That is exact for one
+        model under the g prior or with given variances, and otherwise stands in for a mixture.
+        """
+        from scipy.special import ndtri, stdtrit
+
+        number = optional_number("level", level)
+        if number is None or not 0 < number < 1:
+            raise ValueError(f"level must be between 0 and 1; got {level!r}")
+        tail = (1 - number) / 2
+        quantile = ndtri(tail) if self._noise_is_known else stdtrit(self.n_effective, tail)
+        mean, spread = self.predict(X, return_std=True)
+        return mean + quantile * spread, mean - quantile * spread
+
+    def compare_bounds(
+        self, *, variance: float, scale: float = 0.0, delta: float = 0.05
+    ) -> BoundComparison:
+        """The paper's bounds for selecting the best model and for averaging, by `bounds.evidence`.
+
+        They hold if the rows are independent, the priors are proper and fixed before the data, and
+        every predictor's loss is sub-gamma with this `variance` and `scale`. Gaussian priors break
+        the last assumption, so these illustrate the price of selecting and certify nothing. After
+        a search, averaging counts only the models that were met.
+        """
+        if not self.n_effective.is_integer():
+            raise ValueError("the bounds count rows, so they do not apply to fractional weights")
+        best = self._models["log_evidence"][0] + self._models["log_prior"][0]
+        if not math.isfinite(best):
+            raise ValueError("the bounds need a finite evidence: give noise_variance")
+        selecting, averaging = (
+            float(bounds.evidence(total, self.n_effective, delta, variance=variance, scale=scale))
+            for total in (best, best + self._log_advantage)
+        )
+        return BoundComparison(selecting, averaging, float(variance), float(scale), float(delta))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result in plain JSON values, with None for infinities."""
+        labels = self._labels()
+        return {
+            "rows": self.n_samples,
+            "n_effective": self.n_effective,
+            "prior": self.prior,
+            "exact": self.exact,
+            "n_models": self.n_models if math.isfinite(self.n_models) else None,
+            "best": [labels[column] for column in self.best],
+            "inclusion_probabilities": _by_name(labels, self.inclusion_probabilities),
+            "inclusion_errors": _by_name(labels, self.inclusion_errors),
+            "coefficients": _by_name(labels, self.coef),
+            "coefficient_stds": _by_name(labels, self.coef_std),
+            "intercept": self.intercept,
+            **self._effect_values(self._centring),
+            "noise_variance": self.noise_variance,
+            "log_evidence": json_number(self.log_evidence),
+            "averaging_gain": self.averaging_gain,
+            "models": [
+                {
+                    "columns": (names := [labels[column] for column in model.columns]),
+                    "coefficients": _by_name(names, model.coef),
+                    **{key: json_number(getattr(model, key)) for key in _MODEL_NUMBERS},
+                }
+                for model in self.models
+            ],
+            "notes": list(self.notes),
+        }
+
+    def __str__(self) -> str:
+        tables = (self._model_table(), self._column_table())
+        parts = [self._title(), *(display.text_table(*table) for table in tables)]
+        return "\n\n".join([*parts, "\n".join(map(display.printable, self._sentences()))])
+
+    def __repr__(self) -> str:
+        return f"<Selection of {self._count()}; the best has columns {self.best}>"
+
+    def _repr_html_(self) -> str:
+        models = display.html_table(self._title(), *self._model_table())
+        return models + display.html_table("", *self._column_table(), self._sentences())
+
+    def _labels(self) -> Sequence[str]:
+        names = self.feature_names
+        return [f"x{column}" for column in range(len(self.coef))] if names is None else names
+
+    def _describe(self, model: ScoredModel, width: int = 60) -> str:
+        """A model's columns in about `width` characters."""
+        labels = self._labels()
+        names = [labels[column] for column in model.columns]
+        if len(text := ", ".join(names) or "(no columns)") <= width:
+            return text
+        tail = f"{names[-1][-width // 3 :]} ({len(names)})"
+        return f"{text[: width - len(tail) - 4].rsplit(', ', 1)[0]} ... {tail}"
+
+    def _grid_axes(self) -> dict[str, str]:
+        """The headings and attributes of the hyperparameters that tell like models apart."""
+        if len({model.columns for model in self.models}) == len(self.models):
+            return {}
+        axes = {"g" if self.prior == "g" else "prior variance": "prior_variance"}
+        axes["noise variance"] = "noise_variance"
+        return {name: key for name, key in axes.items() if np.ptp(self._models[key]) > 0}
+
+    def _count(self) -> str:
+        if isinstance(self.n_models, int):
+            return f"{self.n_models:,} model{'' if self.n_models == 1 else 's'}"
+        return f"about 10^{self._log_count / math.log(10):.0f} models"
+
+    def _title(self) -> str:
+        how = "Comparison of" if self.exact else "Stochastic search of"
+        return f"{how} {self._count()} on {self.n_samples:,} rows, with the {self.prior} prior"
+
+    def _model_table(self) -> _Table:
+        numbers = {"probability": "probability", "log evidence": "log_evidence"}
+        numbers |= {"empirical risk": "empirical_risk", "KL": "kl", **self._grid_axes()}
+        return ["model", *numbers], [
+            [self._describe(model), *(getattr(model, key) for key in numbers.values())]
+            for model in self.models[:_MODELS_SHOWN]
+        ]
+
+    def _likeliest_columns(self, count: int) -> list[int]:
+        """Up to `count` columns, the most probable first."""
+        return [int(j) for j in np.argsort(-self.inclusion_probabilities, kind="stable")[:count]]
+
+    def _effect_moments(self, centring: Centring) -> tuple[FloatArray, FloatArray]:
+        """Each term's mean effect, and its standard deviation."""
+        means, stds = centring.moments(self.coef, 0, np.pad(self._factor, ((0, 0), (0, 1))))
+        return means[:-1], stds[:-1]
+
+    def _effect_values(self, centring: Centring | None) -> dict[str, Any]:
+        if centring is None:
+            return effect_values(None) | {"effect_stds": {}}
+        effects = Effects(centring, centring.estimates(self.coef, self.intercept)[:, np.newaxis])
+        stds = self._effect_moments(centring)[1].tolist()
+        return effect_values(effects) | {"effect_stds": centring.of_levels(stds)}
+
+    def _shown_moments(self) -> tuple[FloatArray, FloatArray]:
+        """`coef` and `coef_std`, with each level's effect in place of its coefficient."""
+        if self._centring is None:
+            return self.coef, self.coef_std
+        used = [term.feature != NONE for term in self._centring.terms]
+        means, stds = self._effect_moments(self._centring)
+        return means[used], stds[used]
+
+    def _column_table(self) -> _Table:
+        numbers = {"inclusion": self.inclusion_probabilities}
+        if not self.exact:
+            numbers["standard error"] = self.inclusion_errors
+        means, stds = self._shown_moments()
+        numbers |= {"mean effect" if self._centring else "mean coefficient": means, "std": stds}
+        labels = self._labels()
+        return ["column", *numbers], [
+            [labels[column], *(values[column] for values in numbers.values())]
+            for column in sorted(self._likeliest_columns(_COLUMNS_SHOWN))
+        ]
+
+    def _sentences(self) -> list[str]:
+        intercept = self.intercept
+        if self._centring:
+            intercept = self._centring.estimates(self.coef, intercept)[-1]
+        sentences = [
+            *([MEANING] if self._centring else []),
+            f"The average has intercept {intercept:.6g}, noise variance "
+            f"{self.noise_variance:.6g} and log evidence {self.log_evidence:.6g}.",
+            f"Averaging lowers the paper's bound by {self.averaging_gain:.3g} nats a row, against "
+            "selecting the best model.",
+        ]
+        if self.prior == "g" and not self._noise_is_known:
+            sentences.append("Each model's risk and KL are at its own fitted noise variance.")
+        if (hidden := len(self.coef) - _COLUMNS_SHOWN) > 0:
+            sentences.append(f"The {hidden:,} least probable columns are not shown.")
+        return [*sentences, *self.notes]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._state, self._threads or None)
+
+    def _to_state(self) -> State:
+        return dict(self._state)
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        return cls(state)
+
+
+def _by_name(names: Sequence[str], values: Sequence[float] | FloatArray) -> dict[str, float]:
+    return {name: float(value) for name, value in zip(names, values, strict=True)}

@@ -1,0 +1,49 @@
+"""Saved models.
+
+kinds        the classes that a file may hold
+design       encoded features -> the columns that an estimator sees
+table_model  an estimator with its encoding
+fitting      table models from statistics, and the joining of several
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from pacbayes._base import archive
+from pacbayes._saving import kinds
+
+if TYPE_CHECKING:
+    from pacbayes._files import Encoding
+
+
+def save(model: Any, path: archive.PathLike, *, encoding: "Encoding | None" = None) -> None:
+    """Save a fitted model, a result or `Statistics` in a checksummed file that holds no code.
+
+    An old file at `path` stays whole until the new one is. A model that holds a transformer or
+    another object of yours cannot be saved this way, and says that it needs pickle.
+
+    Parameters
+    ----------
+    model
+        Any fitted estimator of this package, or a result such as a `Certificate`.
+    path : str or path
+    encoding : optional
+        The ``encoding`` of the table that the estimator was fitted to. With it, the loaded model
+        and the command line read text and date columns by name, as that table did.
+    """
+    if isinstance(model, str) or hasattr(model, "__fspath__"):
+        raise TypeError("save takes the model first and the path second")
+    if encoding is not None:
+        from pacbayes._saving.table_model import TableModel
+
+        model = TableModel._of_estimator(model, encoding)
+    archive.write(path, kinds.name_of(model), model._to_state())
+
+
+def load(path: archive.PathLike) -> Any:
+    """Load what `save` or a command's ``--output`` wrote. No code from the file is run.
+
+    The result has the class that was saved. A model saved with its encoding, as the commands do,
+    comes back as an object whose ``predict`` takes files and data frames, and whose ``estimator``
+    is the estimator itself. A damaged, truncated or newer file raises ValueError.
+    """
+    return archive.read(path, kinds.restore)

@@ -1,0 +1,108 @@
+"""Table models that follow from statistics alone, and the joining of several into one."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pacbayes._data.statistics import Statistics
+from pacbayes._design.table_design import Design
+from pacbayes._files import Encoding, join_statistics
+from pacbayes._fit.posterior import Options, Posterior
+from pacbayes._saving.table_model import RowCounts, TableModel
+
+Shard = tuple[Encoding, Statistics, RowCounts | None]
+
+
+def needs_references(prior: str, prior_variance: object) -> bool:
+    """Other priors tell a category's levels apart from the intercept, and treat them alike."""
+    return prior == "g" or prior_variance == math.inf
+
+
+def regression(
+    design: Design,
+    statistics: Statistics,
+    counts: RowCounts | None,
+    options: Options,
+    n_threads: int | None = None,
+) -> TableModel:
+    posterior = Posterior(design.narrow(statistics), options, n_threads).solve()
+    return TableModel(posterior, design, counts, statistics)
+
+
+def candidates(design: Design) -> dict[str, Any]:
+    """The options of `select` that name columns by position, and so follow the design."""
+    return {"models": design.degrees()} if design.polynomial else {"groups": design.groups}
+
+
+def average(
+    design: Design, statistics: Statistics, counts: RowCounts | None, options: Mapping[str, Any]
+) -> TableModel:
+    from pacbayes._estimators.averaging import AveragingRegressor
+
+    estimator = AveragingRegressor(**{**options, **candidates(design)})
+    return TableModel(
+        estimator.fit_statistics(design.narrow(statistics)), design, counts, statistics
+    )
+
+
+def shard(model: TableModel, name: str) -> Shard:
+    """What a model remembers of its rows."""
+    if model._statistics is None:
+        raise ValueError(
+            f"{name} is a {model._kind} that keeps no sums of its rows, so rows cannot be added "
+            "to it. Fit it again on all the files"
+        )
+    return model.encoding, model._statistics, model._counts
+
+
+def settings(model: TableModel) -> dict[str, Any]:
+    """What must agree between models that are to be merged."""
+    fitted, polynomial = model._fitted, model._design.polynomial
+    if isinstance(fitted, Posterior) or model._certificate:
+        return {"kind": "BayesianRegressor", **_regression_options(model)._asdict()}
+    ignored = {"precision", "n_threads", "n_best"}
+    ignored |= set(candidates(model._design)) if _follows_design(model) else set()
+    options = {name: value for name, value in fitted.get_params().items() if name not in ignored}
+    return {"kind": model._kind, **(polynomial._asdict() if polynomial else {}), **options}
+
+
+def refit(model: TableModel, shards: Sequence[Shard], n_threads: int | None = None) -> TableModel:
+    """A model with the settings of `model` and the rows of `shards`. It has no certificate."""
+    encoding, statistics = join_statistics((encoding, sums) for encoding, sums, _ in shards)
+    counts = shards[0][2]
+    for *_, more in shards[1:]:
+        counts = counts.plus(more) if counts and more else None
+    design = Design(encoding, model._design.polynomial)
+    fitted = model._fitted
+    if isinstance(fitted, Posterior) or model._certificate:
+        options = _regression_options(model)
+        if model._design.references:
+            design = design.with_references(options.fit_intercept)
+        return regression(design, statistics, counts, options, n_threads)
+    parameters = fitted.get_params() | {"n_threads": n_threads}
+    if model._design.references:
+        design = design.with_references(parameters["fit_intercept"])
+    if _follows_design(model):
+        return average(design, statistics, counts, parameters)
+    if design.names != model._design.names and _names_positions(parameters):
+        raise ValueError(
+            "the new rows have new levels, which would move the columns that the model's "
+            "candidates refer to. Fit it again in Python"
+        )
+    estimator = type(fitted)(**parameters).fit_statistics(design.narrow(statistics))
+    return TableModel(estimator, design, counts, statistics)
+
+
+def _regression_options(model: TableModel) -> Options:
+    return model._fitted.options if isinstance(model._fitted, Posterior) else Options()
+
+
+def _follows_design(model: TableModel) -> bool:
+    """Whether a command chose the candidates, and not the user of an estimator."""
+    parameters = model._fitted.get_params()
+    return all(parameters.get(name) == value for name, value in candidates(model._design).items())
+
+
+def _names_positions(parameters: Mapping[str, Any]) -> bool:
+    names = ("models", "groups", "model_prior")
+    return any(isinstance(parameters.get(name), list) for name in names)

@@ -1,0 +1,237 @@
+"""An estimator together with the encoding of the table that it was fitted to."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import FloatArray, as_columns, require_same_names, thread_count
+from pacbayes._base.errors import warn
+from pacbayes._data.statistics import Statistics
+from pacbayes._design.table_design import Design
+from pacbayes._files import Encoding, Table
+from pacbayes._fit.posterior import Options, Posterior
+from pacbayes._saving import kinds
+
+if TYPE_CHECKING:
+    from pacbayes._certify.certificate import Certificate
+    from pacbayes._certify.predictor import Predictor
+
+
+class RowCounts(NamedTuple):
+    """The rows used, the rows dropped, and the missing cells of each column."""
+
+    used: int
+    dropped: int
+    missing: dict[str, int]
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        return cls(table.n_rows, table.rows_dropped, table.missing_counts)
+
+    def plus(self, other: "RowCounts") -> "RowCounts":
+        missing = Counter(self.missing) + Counter(other.missing)
+        return RowCounts(self.used + other.used, self.dropped + other.dropped, dict(missing))
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        counts = cls(**state)
+        numbers = [counts.used, counts.dropped, *counts.missing.values()]
+        named = all(isinstance(name, str) for name in counts.missing)
+        if not named or any(type(number) is not int or number < 0 for number in numbers):
+            raise ValueError("the counts of rows must be whole numbers")
+        return counts
+
+
+class TableModel:
+    """A model that reads files and data frames by column name. `pacbayes.load` returns one.
+
+    The estimator's fitted attributes, such as ``coef_`` and ``certificate_``, are its own too.
+
+    Attributes
+    ----------
+    estimator
+        The fitted estimator, which takes the encoded numbers.
+    encoding
+        How the table's columns became those numbers.
+    """
+
+    def __init__(
+        self,
+        fitted: Any,
+        design: Design,
+        counts: RowCounts | None = None,
+        statistics: Statistics | None = None,
+    ) -> None:
+        """`fitted` is an estimator or a Posterior; `statistics` cover all the design's columns."""
+        self._fitted, self._design, self._counts = fitted, design, counts
+        own: Statistics | None
+        if isinstance(fitted, Posterior):
+            self._kind, own = "BayesianRegressor", fitted.statistics
+            width, names = own.n_features, own.feature_names
+        else:
+            self._kind = kinds.name_of(fitted)
+            own = getattr(fitted, "statistics_", None)
+            width, names = fitted.n_features_in_, getattr(fitted, "feature_names_in_", None)
+        # Only statistics that the estimator lacks go into the file.
+        self._own_statistics: Statistics | None = None if design.references else own
+        self._statistics = self._own_statistics or statistics
+        self._check(width, names, own)
+
+    def _check(self, width: int, names: Any, own: Statistics | None) -> None:
+        encoding, expected = self.encoding, self._design.names
+        if width != len(expected):
+            raise ValueError(f"the model has {width} columns and its encoding {len(expected)}")
+        require_same_names(names, expected)
+        n_targets = own.n_targets if own else 1
+        if len(encoding.target_names) != n_targets:
+            raise ValueError(f"the model has {n_targets} target(s), unlike its encoding")
+        if encoding.classes is not None and (
+            len(encoding.classes) != 2 or list(getattr(self._fitted, "classes_", ())) != [0, 1]
+        ):
+            raise ValueError("the model does not predict the classes of its encoding")
+        shape = (len(self._design.all_names), n_targets)
+        if self._statistics and (self._statistics.n_features, self._statistics.n_targets) != shape:
+            raise ValueError("the statistics and the encoding have different columns")
+
+    @classmethod
+    def _of_estimator(cls, estimator: Any, encoding: Encoding) -> Self:
+        kind = kinds.name_of(estimator)
+        if kind not in kinds.ESTIMATORS:
+            raise ValueError(f"encoding applies to estimators; got a {kind}")
+        if not isinstance(encoding, Encoding):
+            raise TypeError(f"encoding must be a table's encoding; got {type(encoding).__name__}")
+        estimator._to_state()  # raises if it is not fitted, or needs pickle
+        fitted = estimator._posterior if kind == "BayesianRegressor" else estimator
+        return cls(fitted, Design(encoding))
+
+    @property
+    def encoding(self) -> Encoding:
+        return self._design.encoding
+
+    @cached_property
+    def estimator(self) -> Any:
+        if not isinstance(self._fitted, Posterior):
+            return self._fitted
+        from pacbayes._estimators.regressor import BayesianRegressor
+
+        return BayesianRegressor._from_posterior(self._fitted.with_terms(self._design.terms))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_"):
+            return getattr(self.estimator, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def predict(self, data: object, **options: Any) -> NDArray[Any]:
+        """One prediction for each row of files or data frames. A missing cell is an error.
+
+        The options are those of `read_table` that describe a file's format.
+        """
+        return self._predict(self._read(data, options))
+
+    def predict_interval(
+        self, data: object, level: float = 0.95, **options: Any
+    ) -> tuple[FloatArray, FloatArray]:
+        """(lower, upper) for new observations. A certificate does not cover these.
+
+        An interval is widened, where needed, to hold whatever `predict` can give for its row.
+        """
+        if not self._has_intervals:
+            raise ValueError(f"this {self._kind} has no intervals")
+        return self._interval(self._read(data, options), level)
+
+    def predict_proba(self, data: object, **options: Any) -> FloatArray:
+        """The probabilities of ``encoding.classes``, from a logistic model."""
+        if not hasattr(self._fitted, "predict_proba"):
+            raise ValueError(f"this {self._kind} gives no probabilities")
+        probabilities: FloatArray = self._fitted.predict_proba(self._read(data, options))
+        return probabilities
+
+    def _read(self, data: object, options: dict[str, Any]) -> FloatArray:
+        features = self.encoding.transform(data, **options)
+        for name, group in self.encoding.groups.items():
+            is_category = name not in self.encoding.feature_names
+            if is_category and (count := np.count_nonzero(~features[:, group].any(axis=1))):
+                message = f"column {name!r} has a level that the model never saw in {count:,} rows"
+                warn(message, UserWarning)
+        return self._design.columns(features)
+
+    def _predict(self, columns: FloatArray) -> NDArray[Any]:
+        predictions: NDArray[Any] = self._fitted.predict(columns)
+        if self.encoding.classes is None:
+            return predictions
+        return np.array(self.encoding.classes, dtype=object)[predictions.astype(np.intp)]
+
+    @property
+    def _certificate(self) -> "Certificate | None":
+        return getattr(self._fitted, "certificate_", None)
+
+    @cached_property
+    def _plain_posterior(self) -> Posterior | None:
+        """The default Bayesian fit to the rows of a certified regression."""
+        if self._certificate is None or self._statistics is None:
+            return None
+        return Posterior(self._design.narrow(self._statistics), Options())
+
+    @property
+    def _has_intervals(self) -> bool:
+        return hasattr(self._plain_posterior or self._fitted, "predict_interval")
+
+    def _interval(
+        self, columns: FloatArray, level: float, predictions: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The Bayesian interval, widened to hold `predictions`, or else any that could be made.
+
+        A certified predictor is not the centre of that interval. Widening keeps its coverage.
+        """
+        lower, upper = (self._plain_posterior or self._fitted).predict_interval(columns, level)
+        if self._certificate and (limits := self._certificate.target_range):
+            lower, upper = np.clip(lower, *limits), np.clip(upper, *limits)
+        for held in self._possible_predictions(columns) if predictions is None else [predictions]:
+            lower, upper = np.minimum(lower, held), np.maximum(upper, held)
+        return lower, upper
+
+    def _possible_predictions(self, columns: FloatArray) -> Iterable[FloatArray]:
+        fitted = self._fitted
+        if self._certificate is None or self._certificate.predictor != "gibbs":
+            return [fitted.predict(columns)]
+        used = fitted._features.of(as_columns(columns))
+        predictor: Predictor = fitted._predictor
+        return predictor.extreme_draws(used, thread_count(fitted.n_threads))
+
+    def __repr__(self) -> str:
+        targets = ", ".join(map(repr, self.encoding.target_names))
+        return f"<{self._kind} of {targets}, from {len(self.encoding.groups):,} columns by name>"
+
+    def _repr_html_(self) -> str:
+        from pacbayes._base.display import html_table
+        from pacbayes._estimators.notebook import result_html
+
+        return html_table(repr(self)[1:-1], (), ()) + result_html(self.estimator)
+
+    def _to_state(self) -> State:
+        extra = None if self._own_statistics else self._statistics
+        return {
+            "estimator": {"kind": self._kind, "state": self._fitted._to_state()},
+            **self._design.to_state(),
+            "rows": self._counts._asdict() if self._counts else None,
+            "statistics": extra._to_state() if extra else None,
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        kind, saved = state["estimator"]["kind"], state["estimator"]["state"]
+        if kind not in kinds.ESTIMATORS:
+            raise ValueError(f"{kind!r} is not an estimator of this version: upgrade pacbayes")
+        # The two have one state, and a Posterior loads without scikit-learn.
+        plain = kind == "BayesianRegressor"
+        return cls(
+            Posterior._from_state(saved) if plain else kinds.restore(kind, saved),
+            Design.from_state(state),
+            None if state["rows"] is None else RowCounts.from_state(state["rows"]),
+            None if state["statistics"] is None else Statistics._from_state(state["statistics"]),
+        )

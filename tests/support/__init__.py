@@ -1,0 +1,1 @@
+"""Data, simulations and slow, obvious oracles that tests share."""
