@@ -3,6 +3,7 @@ project(pacbayes VERSION 0.1.0 LANGUAGES CXX)
 
 option(PACBAYES_PYTHON "Build the Python extension instead of installing the C++ library" OFF)
 option(PACBAYES_TESTS "Build the C++ tests" OFF)
+option(PACBAYES_UNITY "Compile each layer as one unit, which is quicker from cold" ON)
 
 if(PROJECT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -15,9 +16,17 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -fno-math-errno)
 find_package(Threads REQUIRED)
 
+# Parsing headers would be half of the build, so each layer's sources are compiled as one unit.
+add_library(pacbayes STATIC)
+set_target_properties(pacbayes PROPERTIES UNITY_BUILD ${PACBAYES_UNITY} UNITY_BUILD_MODE GROUP)
 file(GLOB core_sources CONFIGURE_DEPENDS cpp/src/*/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/kernels/[^/]*$")
-add_library(pacbayes STATIC ${core_sources})
+foreach(source ${core_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME layer)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${layer})
+endforeach()
+target_sources(pacbayes PRIVATE ${core_sources})
 add_library(pacbayes::pacbayes ALIAS pacbayes)
 target_compile_features(pacbayes PUBLIC cxx_std_20)
 target_include_directories(
@@ -53,9 +62,11 @@ if(PACBAYES_PYTHON)
   # NO_EXTRAS: link-time optimisation would mix code built for different instruction sets.
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE pacbayes)
-  # The bindings do no arithmetic, and would be half of the build's time if compiled one by one.
-  target_compile_options(_core PRIVATE -O1)
-  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  # The bindings do no arithmetic. Each unit pays for pybind11 anew, and two keep two cores busy.
+  target_compile_options(_core PRIVATE -Og)
+  list(LENGTH binding_sources count)
+  math(EXPR half "(${count} + 1) / 2")
+  set_target_properties(_core PROPERTIES UNITY_BUILD ${PACBAYES_UNITY} UNITY_BUILD_BATCH_SIZE ${half})
   install(TARGETS _core DESTINATION pacbayes)
 else()
   install(TARGETS pacbayes EXPORT pacbayes-targets)

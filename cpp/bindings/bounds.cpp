@@ -9,10 +9,12 @@
 #include "pacbayes/bounds/gaussian.hpp"
 #include "pacbayes/bounds/unbounded.hpp"
 
-namespace pacbayes::bindings {
+namespace pacbayes::bounds {
 namespace {
 
-using namespace bounds;
+namespace py = pybind11;
+using bindings::Doubles;
+using bindings::WithoutGil;
 using Span = std::span<const double>;
 
 // How an argument of type T arrives from Python. An option is the same in every case.
@@ -187,9 +189,7 @@ void bind_gaussian(py::module_& module) {
       });
 }
 
-}  // namespace
-
-PACBAYES_TOPIC(bounds, module) {
+void bind_all(py::module_& module) {
   py::enum_<Constant>(module, "Constant")
       .value("xi", Constant::xi)
       .value("maurer", Constant::maurer)
@@ -209,5 +209,12 @@ PACBAYES_TOPIC(bounds, module) {
   bind_unbounded(module);
   bind_gaussian(module);
 }
+
+}  // namespace
+}  // namespace pacbayes::bounds
+
+namespace pacbayes::bindings {
+
+PACBAYES_TOPIC(bounds, module) { bounds::bind_all(module); }
 
 }  // namespace pacbayes::bindings

@@ -14,7 +14,7 @@
 namespace pacbayes::bindings {
 
 namespace py = pybind11;
-using namespace pybind11::literals;
+using py::literals::operator""_a;
 
 // A small argument, converted to contiguous doubles if need be. Data goes through view_rows.
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;

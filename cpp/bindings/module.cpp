@@ -6,7 +6,7 @@
 
 #include "common.hpp"
 #include "pacbayes/algebra/lapack.hpp"
-#include "pacbayes/base/instruction_set.hpp"
+#include "pacbayes/machine/instruction_set.hpp"
 
 namespace pacbayes::bindings {
 namespace {

@@ -1,6 +1,6 @@
 #include <exception>
 #include <iostream>
-#include <pacbayes/regression/posterior.hpp>
+#include <pacbayes/posterior.hpp>
 
 int main() try {
   const double x[] = {0, 1, 2, 3, 4}, y[] = {1, 3, 2, 5, 4};

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "check.hpp"
-#include "pacbayes/base/instruction_set.hpp"
+#include "pacbayes/machine/instruction_set.hpp"
 
 namespace pacbayes::tests {
 namespace {

@@ -11,7 +11,7 @@ namespace {
 
 using Vector = std::vector<double>;
 
-double dot(const Vector& a, const Vector& b) {
+double inner_product(const Vector& a, const Vector& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
@@ -30,16 +30,16 @@ struct Secant {
 Vector precondition(Vector gradient, const std::deque<Secant>& history) {
   Vector factors(history.size());
   for (std::size_t k = history.size(); k-- > 0;) {
-    factors[k] = dot(history[k].step, gradient) / history[k].curvature;
+    factors[k] = inner_product(history[k].step, gradient) / history[k].curvature;
     gradient = plus_multiple(std::move(gradient), -factors[k], history[k].gradient_change);
   }
-  const double scale = history.empty()
-                           ? 1 / std::sqrt(dot(gradient, gradient))
-                           : history.back().curvature / dot(history.back().gradient_change,
-                                                            history.back().gradient_change);
+  const double scale =
+      history.empty() ? 1 / std::sqrt(inner_product(gradient, gradient))
+                      : history.back().curvature / inner_product(history.back().gradient_change,
+                                                                 history.back().gradient_change);
   for (double& entry : gradient) entry *= scale;
   for (std::size_t k = 0; k < history.size(); ++k) {
-    const double back = dot(history[k].gradient_change, gradient) / history[k].curvature;
+    const double back = inner_product(history[k].gradient_change, gradient) / history[k].curvature;
     gradient = plus_multiple(std::move(gradient), factors[k] - back, history[k].step);
   }
   return gradient;
@@ -70,7 +70,7 @@ Vector minimise_smooth(const SmoothFunction& function, Vector start, int max_ste
   std::deque<Secant> history;
   for (int step = 0, stalled = 0; step < max_steps && stalled < patience; ++step) {
     const Vector uphill = precondition(gradient, history);
-    const double slope = dot(uphill, gradient);
+    const double slope = inner_product(uphill, gradient);
     if (!(slope > 0) || !std::isfinite(slope)) break;
     Vector trial;
     Vector trial_gradient(point.size());
@@ -84,7 +84,7 @@ Vector minimise_smooth(const SmoothFunction& function, Vector start, int max_ste
     }
     if (!accepted) break;
     Secant secant{plus_multiple(trial, -1, point), plus_multiple(trial_gradient, -1, gradient), 0};
-    secant.curvature = dot(secant.step, secant.gradient_change);
+    secant.curvature = inner_product(secant.step, secant.gradient_change);
     if (secant.curvature > 0) {
       history.push_back(std::move(secant));
       if (history.size() > memory) history.pop_front();

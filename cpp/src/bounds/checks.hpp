@@ -2,14 +2,11 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 #include <span>
 
 #include "pacbayes/base/errors.hpp"
 
 namespace pacbayes::bounds {
-
-inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 inline void check_unit(const char* name, double value) {
   require(value >= 0.0 && value <= 1.0, name, "in [0, 1]", value);

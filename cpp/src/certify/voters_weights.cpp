@@ -11,7 +11,6 @@ namespace pacbayes::voters {
 namespace {
 
 using Vector = std::vector<double>;
-using bounds::infinity;
 
 void check_length(const char* name, std::span<const double> values, Index voters) {
   require(std::ssize(values) == voters, name, "of one entry a voter", values.size());

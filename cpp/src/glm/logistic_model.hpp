@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "pacbayes/base/errors.hpp"
@@ -13,7 +12,6 @@ namespace pacbayes::logistic {
 
 using Vector = std::vector<double>;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double least_intercept_variance = 10;
 
 // The weights that are free, and their prior.

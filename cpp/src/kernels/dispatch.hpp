@@ -8,9 +8,14 @@
 // these sources take plain pointers, call nothing inline from outside (no std::vector, std::min or
 // Panel), and keep their own helpers in an unnamed namespace.
 
-#include "pacbayes/base/instruction_set.hpp"
-
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
+#ifdef PACBAYES_INSTRUCTION_SET
+// The kernels themselves never dispatch, which spares them the standard library's large headers.
+#define PACBAYES_DECLARE_KERNELS(Table, name) \
+  extern const Table baseline_##name, avx2_##name, avx512_##name;
+#else
+#include "pacbayes/machine/instruction_set.hpp"
+
 #ifdef __x86_64__
 #define PACBAYES_ACTIVE_KERNELS(name)                      \
   const InstructionSet set = active_instruction_set();     \
@@ -23,6 +28,7 @@
 #define PACBAYES_DECLARE_KERNELS(Table, name)                     \
   extern const Table baseline_##name, avx2_##name, avx512_##name; \
   inline const Table& name() { PACBAYES_ACTIVE_KERNELS(name) }
+#endif
 
 #define PACBAYES_JOIN_EXPANDED(set, name) set##_##name
 #define PACBAYES_JOIN(set, name) PACBAYES_JOIN_EXPANDED(set, name)

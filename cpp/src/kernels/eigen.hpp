@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/dispatch.hpp"
-#include "pacbayes/base/matrix.hpp"
+#include "pacbayes/machine/index.hpp"
 
 namespace pacbayes::kernels {
 

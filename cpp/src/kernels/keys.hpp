@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "kernels/dispatch.hpp"
-#include "pacbayes/base/matrix.hpp"
+#include "pacbayes/machine/index.hpp"
 
 namespace pacbayes::kernels {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/dispatch.hpp"
-#include "pacbayes/rows/rows.hpp"
+#include "pacbayes/machine/column_group.hpp"
 
 namespace pacbayes::kernels {
 

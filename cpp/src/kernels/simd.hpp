@@ -2,13 +2,15 @@
 
 // The vector type of the instruction set being compiled. For sources in this folder only.
 
-#ifdef __x86_64__
+#if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__x86_64__)
+#include <emmintrin.h>
 #else
 #include <arm_neon.h>
 #endif
 
-#include "pacbayes/base/matrix.hpp"
+#include "pacbayes/machine/index.hpp"
 
 #define PACBAYES_INLINE [[gnu::always_inline]] inline
 #define PACBAYES_UNROLL _Pragma("GCC unroll 32")

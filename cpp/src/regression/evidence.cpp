@@ -5,15 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "pacbayes/base/errors.hpp"
 
 namespace pacbayes {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 double log_two_pi_times(double variance) {
   return std::log(2 * std::numbers::pi) + std::log(variance);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/posterior.hpp"
@@ -153,7 +152,7 @@ class Homotopy {
   std::vector<double> signs_;
   ExtendedVector slopes_;      // laid out as the basis's vectors are
   std::vector<double> loads_;  // each basis vector's product with the penalty's gradient
-  double penalty_ = std::numeric_limits<double>::infinity();
+  double penalty_ = infinity;
 };
 
 double squared_residuals(const Statistics& statistics, Index response, bool centred,
@@ -248,7 +247,7 @@ std::vector<PointEstimate> posterior_modes(const Statistics& statistics, PointPr
   require(prior_variance >= 0, "prior_variance", "at least 0", prior_variance);
   require(noise_variance > 0 && std::isfinite(noise_variance), "noise_variance",
           "positive and finite", noise_variance);
-  if (prior == PointPrior::flat) prior_variance = std::numeric_limits<double>::infinity();
+  if (prior == PointPrior::flat) prior_variance = infinity;
   if (prior != PointPrior::laplace || std::isinf(prior_variance)) {
     return ridge_modes(statistics, prior_variance, noise_variance, options, execution);
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "pacbayes/base/errors.hpp"
@@ -10,8 +9,6 @@
 
 namespace pacbayes {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 void require_independent_columns(const Spectrum& spectrum) {
   std::vector<Index> dependent;

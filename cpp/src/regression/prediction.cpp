@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <memory>
 #include <utility>
 
@@ -13,8 +12,6 @@
 
 namespace pacbayes {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // Calls visit(panel, begin) for each block of centred rows, where visit = make_visitor(capacity)
 // is made once for each worker and so can own buffers.

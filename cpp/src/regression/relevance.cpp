@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/evidence.hpp"
@@ -14,7 +13,7 @@
 namespace pacbayes {
 namespace {
 
-constexpr double pruned = std::numeric_limits<double>::infinity();
+constexpr double pruned = infinity;
 constexpr int most_rounds = 300;
 // Gains in log evidence: the least that is worth a step, a new column, a round, another start.
 constexpr double least_step_gain = 1e-22;

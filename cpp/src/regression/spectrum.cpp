@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -77,7 +76,7 @@ std::optional<Spectrum> quick_spectrum(const NormalEquations& equations,
 Spectrum careful_spectrum(const NormalEquations& equations, std::vector<double> scales,
                           const std::vector<double>& gains) {
   PivotedCholesky cholesky = pivoted_cholesky(equations, gains);
-  double least = std::numeric_limits<double>::infinity(), greatest = 0;
+  double least = infinity, greatest = 0;
   for (Index k = 0; k < cholesky.factor.columns(); ++k) {
     const Index feature = cholesky.order[k];
     for (Index i = 0; i < cholesky.rank; ++i) cholesky.factor(i, k) *= gains[feature];

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <utility>
 
@@ -11,7 +10,6 @@
 namespace pacbayes {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double table_reach = 3;
 constexpr double cells_per_unit = 128;
 constexpr Index table_cells = static_cast<Index>(2 * table_reach * cells_per_unit);

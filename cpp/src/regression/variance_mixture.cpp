@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 
 namespace pacbayes {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Node {
   double ratio;

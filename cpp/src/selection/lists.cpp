@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "algebra/null_space.hpp"
+#include "selection/null_space.hpp"
 
 namespace pacbayes::selection {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <vector>
 
@@ -11,7 +10,7 @@
 
 namespace pacbayes::selection {
 
-constexpr double impossible = -std::numeric_limits<double>::infinity();
+constexpr double impossible = -infinity;
 
 // One point of the grid of hyperparameters.
 struct Setting {

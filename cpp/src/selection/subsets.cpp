@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "algebra/null_space.hpp"
+#include "selection/null_space.hpp"
 #include "selection/tree.hpp"
 
 namespace pacbayes::selection {

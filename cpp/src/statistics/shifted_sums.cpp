@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <limits>
 #include <memory>
 
 #include "kernels/gram.hpp"
@@ -17,7 +16,6 @@
 namespace pacbayes {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double fast_error = 0x1p-52;
 constexpr Index block_rows = Panel::default_capacity;
 

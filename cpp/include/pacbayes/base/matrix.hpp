@@ -2,14 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
+#include "pacbayes/machine/index.hpp"
+
 namespace pacbayes {
 
-// The type of std::ssize. On macOS std::int64_t is another type of the same width.
-using Index = std::ptrdiff_t;
-static_assert(sizeof(Index) == 8, "pacbayes needs a 64-bit platform");
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // An owned, dense, row-major matrix that starts as zeros.
 class Matrix {

@@ -5,17 +5,9 @@
 #include <vector>
 
 #include "pacbayes/base/matrix.hpp"
+#include "pacbayes/machine/column_group.hpp"
 
 namespace pacbayes {
-
-// Evenly spaced columns of one type. Strides are in bytes, of any sign and alignment.
-struct ColumnGroup {
-  const std::byte* data;
-  Index columns;
-  Index row_stride;
-  Index column_stride;
-  bool single_precision;
-};
 
 // A read-only view of a table: one array, or the separate columns of a data frame. It owns no data.
 class Rows {

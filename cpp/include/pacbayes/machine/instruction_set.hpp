@@ -14,7 +14,7 @@ std::string_view name_of(InstructionSet set);
 std::vector<InstructionSet> supported_instruction_sets();
 
 // The one that kernels use: the fastest, unless the environment variable PACBAYES_INSTRUCTION_SET
-// or a call to use_instruction_set names another. Both throw InputError for an unsupported name.
+// or a call to use_instruction_set names another. An unsupported name is std::invalid_argument.
 InstructionSet active_instruction_set();
 
 // For tests and benchmarks. It is process-wide: call it while no other thread is in the library.

@@ -1,10 +1,9 @@
-#include "pacbayes/base/instruction_set.hpp"
+#include "pacbayes/machine/instruction_set.hpp"
 
 #include <atomic>
 #include <cstdlib>
+#include <stdexcept>
 #include <string>
-
-#include "pacbayes/base/errors.hpp"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -40,8 +39,8 @@ InstructionSet named(std::string_view name) {
     if (name == name_of(set)) return set;
     choices += (choices.empty() ? "" : ", ") + std::string(name_of(set));
   }
-  throw InputError("the instruction set must be one of " + choices + " on this machine; got '" +
-                   std::string(name) + "'");
+  throw std::invalid_argument("the instruction set must be one of " + choices +
+                              " on this machine; got '" + std::string(name) + "'");
 }
 
 std::atomic<InstructionSet>& active() {

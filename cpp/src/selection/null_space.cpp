@@ -1,4 +1,4 @@
-#include "algebra/null_space.hpp"
+#include "selection/null_space.hpp"
 
 #include <algorithm>
 #include <cmath>
