@@ -10,6 +10,7 @@ from scipy import special
 
 from pacbayes import BayesianLogisticClassifier as Logistic
 from pacbayes._core import glm
+from pacbayes._core.linear import LinearModel
 from support.classifiers import Batches, logistic_rows
 
 X = np.array([-7.0, -5, -3, -2, -1, 1, 2, 3, 5, 7])
@@ -104,5 +105,5 @@ def test_averaged_newton_terms_against_numpy(spread, instruction_set):
         (counts * (mass @ special.expit(scores) - y)) @ design,
         ((design.T * curvature) @ design)[np.tril_indices(3)],
     ]
-    classifier = glm.LinearModel([0, 0], mean, factor)
+    classifier = LinearModel([0, 0], mean, factor)
     assert_allclose(glm.log_loss_terms(classifier, rows, y * 1.0, counts, 1), expected, 1e-8)

@@ -14,8 +14,10 @@ def ard(X, y, **options):
 def log_evidence(X, y, prior_variances, noise_variance):
     contrasts = helmert(len(y))
     Z, t = contrasts @ X, contrasts @ y
-    C = noise_variance * np.eye(len(t)) + (Z * prior_variances) @ Z.T
-    return -(np.linalg.slogdet(2 * np.pi * C)[1] + t @ np.linalg.solve(C, t)) / 2
+    # From a root of the covariance, which loses half as many digits as the covariance would.
+    root = np.hstack([np.sqrt(noise_variance) * np.eye(len(t)), Z * np.sqrt(prior_variances)])
+    axes, spreads, _ = np.linalg.svd(root, full_matrices=False)
+    return -np.sum(np.log(2 * np.pi * spreads**2) + (t @ axes / spreads) ** 2) / 2
 
 
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1, 1e4), (1, 1e-6), (1e3, 1), (1e-150, 1)])

@@ -1,12 +1,15 @@
 #include "selection/null_space.hpp"
 
 #include <algorithm>
+#include <algorithm>
 #include <cmath>
 
 namespace pacbayes {
 
 NullSpace::NullSpace(const Regression& regression, const std::vector<Index>& columns)
     : rank_limit_(regression.equations.rank_limit()), involved_(columns.size()) {
+  // A row of weight 3 must give what three copies of it give.
+  rank_limit_ = std::max(rank_limit_, static_cast<Index>(std::min(regression.contrasts, 1e9)));
   squares_.reserve(columns.size());
   for (const Index column : columns) squares_.push_back(regression.equations(column, column).hi);
 }
