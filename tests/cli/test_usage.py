@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import pacbayes as pb
-from pacbayes._cli import console
+from pacbayes._cli import console, spelling
+from pacbayes._cli.parser import build_parser
 from support.commands import PROGRAM, attempt, error_of, houses, run, run_json, run_process, written
 
 COMMANDS = ["demo", "fit", "select", "certify", "predict", "update", "merge", "show", "paper"]
@@ -103,9 +104,31 @@ def test_an_interrupt_is_quiet(data, monkeypatch):
 
 def test_keywords_become_flags_but_column_names_stay():
     message = "column 'noise_variance' isn't fine: give noise_variance or precision='extended'"
-    assert console.with_flags(message) == (
+    assert spelling.with_flags(message) == (
         "column 'noise_variance' isn't fine: give --noise-variance or --precision extended"
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["noise_variance", "`drop`", "a n_best b", "prior='g'", 'it\'s `drop` or "n_best"']
+)
+def test_a_column_named_like_an_option_keeps_its_name(name):
+    frame = houses().assign(**{name: [f"person {k}" for k in range(300)]})
+    message = error_of("fit", written(frame, "noise_variance.csv"), "-t", "price")
+    assert repr(name) in message
+    assert set(re.findall(r"--[a-z-]+", message)) == {"--drop", "--categorical"}
+
+
+def test_a_value_or_a_path_is_not_taken_for_an_option():
+    message = "n_best.csv, a/n_best: leave them out with `drop` n_best,miss_rate"
+    assert spelling.with_flags(message) == message.replace("`drop`", "--drop")
+
+
+def test_values_may_start_with_a_minus(data):
+    line = "certify houses.csv -t -1 --drop -2,-3 --missing -9e9 --target-range -1e3 1e3"
+    arguments = build_parser().parse_args(line.split())
+    assert (arguments.target, arguments.drop, arguments.missing) == ("-1", ["-2", "-3"], ["-9e9"])
+    assert arguments.target_range == [-1000, 1000]
 
 
 def test_fit_reads_a_pipe_without_the_slow_imports(data):

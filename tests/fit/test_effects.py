@@ -10,8 +10,8 @@ from scipy import stats
 
 import pacbayes as pb
 from pacbayes._base import archive
-from pacbayes._report import topics
-from pacbayes._report.values import model_values
+from pacbayes._fit.sections import Context
+from pacbayes._report.page import draw
 from support.commands import run, run_json, written
 
 LEVELS = ["town=a", "town=b", "town=c=d", "roof=flat", "roof=tiled"]
@@ -261,7 +261,7 @@ def test_the_plot_takes_levels_whole_and_numbers_by_their_spread(tmp_path, data)
 
     found = run_json("fit", data, "-t", "y", "--prior", "g", "-o", tmp_path / "model")
     model, ax = pb.load(tmp_path / "model"), Figure().add_subplot()
-    topics.coefficients(model, model_values(model, 0.95)).figure.draw(ax)
+    draw(model._description(Context()).sections[0].figure, ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == NAMES
     slope = found["coefficients"]["x=1"] * sample()["x=1"].std(ddof=0)
     assert_allclose(ax.lines[-1].get_xdata(), [slope, *table_of(found)[:-1, 0]])

@@ -19,9 +19,7 @@ import pacbayes as pb
 from compatibility.observing import answers
 from compatibility.samples import FORMATS
 from pacbayes._base import archive
-from pacbayes._report import topics
-from pacbayes._report.section import as_text
-from pacbayes._report.values import model_values
+from pacbayes._fit.sections import Context
 from pacbayes._saving import fitting
 
 ROUNDS = int(os.environ.get("PACBAYES_FUZZ_ROUNDS", "15"))
@@ -46,9 +44,9 @@ def use(model):
     found = answers(model)
     assert "NaN" not in json.dumps(found), found
     if type(model).__name__ == "TableModel":
-        values = model_values(model, 0.95)
-        json.dumps(values, allow_nan=False)
-        as_text(topics.main_sections(model, values))
+        description = model._description(Context(brief=False))
+        json.dumps(description.values(), allow_nan=False)
+        description.as_text()
         shard = fitting.shard(model, "the model")
         fitting.refit(model, [shard, shard])
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pacbayes._base.errors import NoFeaturesError
+
 FloatArray: TypeAlias = NDArray[np.float64]
 # What the core takes as rows: a float32 or float64 array, or several side by side.
 Blocks: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...]
@@ -190,7 +192,7 @@ def require_data(n_rows: float, n_features: int) -> None:
             "while a minimum of 1 is required."
         )
     if n_features == 0:
-        raise ValueError(f"X has 0 feature(s) ({shape}) while a minimum of 1 is required.")
+        raise NoFeaturesError(f"X has 0 feature(s) ({shape}) while a minimum of 1 is required.")
 
 
 def thread_count(n_threads: Any) -> int:

@@ -42,6 +42,10 @@ def format_cell(value: object) -> str:
     return printable(str(value))
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{format_cell(count)} {noun}{'' if count == 1 else 's'}"
+
+
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Align rows under a header, which may be empty. Columns of numbers align right."""
     body = [list(row) for row in rows]
@@ -58,6 +62,7 @@ def html_table(
     header: Sequence[str],
     rows: Iterable[Sequence[object]],
     notes: Iterable[str] = (),
+    lead: str = "",
 ) -> str:
     """A titled table with sentences under it, as an HTML fragment that needs no style sheet."""
     body = [list(row) for row in rows]
@@ -65,6 +70,8 @@ def html_table(
     parts = [f'<div class="pacbayes {_NO_MATHEMATICS}">']
     if title:
         parts.append(f"<p><strong>{escape(title)}</strong></p>")
+    if lead:
+        parts.append(f"<p>{escape(lead)}</p>")
     if body:
         parts.append("<table>")
         if header:
@@ -100,11 +107,9 @@ def _width(text: str) -> int:
     """Terminal cells: two for an East Asian character, none for an accent."""
     if text.isascii():
         return len(text)
-    return sum(
-        2 if unicodedata.east_asian_width(character) in "WF" else 1
-        for character in text
-        if unicodedata.category(character) not in {"Mn", "Me", "Cf"}
-    )
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _pad(text: str, width: int, to_right: bool) -> str:

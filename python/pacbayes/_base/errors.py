@@ -1,13 +1,24 @@
 """The package's exceptions and warnings."""
 
 import os
+import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType, TracebackType
 
 FEWEST_DIGITS = 6  # below which a result comes with a PrecisionWarning
 _MOST_COLUMNS_SHOWN = 12
+# A message names an option as Python does: `drop`, noise_variance or precision='extended'.
+_OPTION_OR_QUOTE = re.compile(
+    r"""
+      (?<!\w) (?: '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" )  # the user's own text
+    | `(?P<marked>\w+)`
+    | (?<![\w./,=-]) (?<!`[ ])  # neither within a path, nor the value of a marked option
+      (?: (?P<set>\w+)=['"](?P<value>[\w-]+)['"] | (?P<bare>[a-z]+_\w+) (?![\w/-]|\.\w) )
+    """,
+    re.VERBOSE,
+)
 
 
 class NumericalError(ArithmeticError):
@@ -22,6 +33,10 @@ class BoundaryWarning(UserWarning):
     """The evidence is greatest at zero noise, so the fit is a limiting model."""
 
 
+class NoFeaturesError(ValueError):
+    """There is no column to predict from."""
+
+
 class LocatedError(ValueError):
     """Bad input at a known row (counted from 0) or columns of an argument."""
 
@@ -31,14 +46,20 @@ class LocatedError(ValueError):
         super().__init__(problem, array, row, columns)
 
     def __str__(self) -> str:
-        problem, array, row, columns = self.args
-        place = [array] if row is None else [array, f"row {row}"]
+        return self.placed(
+            lambda array, row, columns: (array if row is None else f"{array}, row {row}", columns)
+        )
+
+    def placed(self, words: Callable[..., tuple[str, Sequence[int | str]]]) -> str:
+        """The message. From the array, row and columns, `words` gives a place and what to list."""
+        problem, *position = self.args
+        place, columns = words(*position)
         if columns:
             shown = ", ".join(repr(column) for column in columns[:_MOST_COLUMNS_SHOWN])
             if len(columns) > _MOST_COLUMNS_SHOWN:
                 shown += f" and {len(columns) - _MOST_COLUMNS_SHOWN} more"
-            place.append(f"column{'s' if len(columns) > 1 else ''} {shown}")
-        return f"{', '.join(place)}: {problem}"
+            place += f", column{'s' if len(columns) > 1 else ''} {shown}"
+        return f"{place}: {problem}"
 
 
 class LocatedOverflow(LocatedError, NumericalError):
@@ -64,6 +85,23 @@ class locate:
         if array == "X" and self._names is not None:
             columns = [self._names[c] if isinstance(c, int) else c for c in columns]
         error.args = (problem, array, None if row is None else row + self._offset, columns)
+
+
+def respelled(message: str, spell: Callable[[str, str | None], str | None]) -> str:
+    """Spell a message's options as a front end does. Quoted text, such as a column's name, stays.
+
+    `spell` takes a keyword and its value, and returns None for a keyword that it does not know.
+    """
+
+    def spelling(found: re.Match[str]) -> str:
+        keyword = found["marked"] or found["set"] or found["bare"]
+        return (keyword and spell(keyword, found["value"])) or found[0]
+
+    return _OPTION_OR_QUOTE.sub(spelling, message)
+
+
+def as_flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
 
 
 def warn_of_shares(weight: float, rows: int) -> None:

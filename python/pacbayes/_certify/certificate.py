@@ -11,16 +11,22 @@ from typing import Any
 
 from pacbayes import bounds
 from pacbayes._base.arrays import probability
+from pacbayes._base.description import Described, Description, Figure, Section
 from pacbayes._certify.losses import LOSSES, Loss, Miss
 from pacbayes._certify.rounding import confidence
 
 _SUBJECTS = {"fixed": "this model", "gibbs": "this randomised model", "vote": "this vote"}
+_INDEPENDENCE = (
+    "This assumes that the rows, and the new ones, are independent draws from one population. "
+    "It does not hold for time series or repeated customers."
+)
+_CAPTION = "The bound, beside the loss on the rows it counted and that of a constant prediction."
 _TRIVIAL = "trivial"
 _OF_USERS_MODELS = ("erm", "soft_erm", "gibbs", "first_order", "tandem")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Certificate:
+class Certificate(Described):
     """A proven bound on a model's expected loss on new rows.
 
     With probability at least ``1 - delta`` over independent, identically distributed rows,
@@ -138,14 +144,26 @@ class Certificate:
     def _from_state(cls, state: Mapping[str, Any]) -> Certificate:
         return cls.from_dict(state)
 
-    def _repr_html_(self) -> str:
-        from pacbayes._base.display import html_table
-
-        names = ("bound", "empirical_risk", "baseline", "method", "n_counted", "n_samples", "seed")
-        rows = [(name, getattr(self, name)) for name in names if getattr(self, name) is not None]
-        rows += [(f"{self.formula}: {name}", term) for name, term in self.terms.items()]
-        notes = ("The rows are independent and identically distributed.", *self.assumptions)
-        return html_table(str(self), (), rows, notes)
+    def _description(self) -> Description:
+        loss = self._loss
+        risks = {
+            "bound": self.bound,
+            "on the counted rows": self.empirical_risk,
+            "of the best constant": self.baseline,
+        }
+        facts = [
+            ("loss", loss.title),
+            *((name, loss.bound_text(risk)) for name, risk in risks.items() if risk is not None),
+            ("rows counted", f"{self.n_counted:,} of {self.n_samples:,}"),
+            ("method", self.method),
+            ("predictor", self.predictor),
+            *([] if self.seed is None else [("seed", str(self.seed))]),
+        ]
+        figure = Figure(_CAPTION, "_certificates.certificate", {"result": self}, 4)
+        notes = [_INDEPENDENCE, *self.assumptions]
+        verdict = Section("Certificate", (), facts, notes, figure, lead=str(self))
+        terms = Section(f"Terms of the formula {self.formula}", (), list(self.terms.items()))
+        return Description("", [terms] if self.terms else [], self.to_dict, verdict=verdict)
 
     @property
     def _loss(self) -> Loss:

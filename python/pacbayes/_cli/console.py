@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,21 +14,6 @@ if TYPE_CHECKING:
     import rich.progress
 
 _SECONDS_BEFORE_PROGRESS = 0.5
-# The library's messages name keyword arguments. In order: a pattern, and its spelling here.
-_SPELLINGS = (
-    (r"""\bloss=["']tolerance["']""", "--tolerance"),
-    (r"""\bloss=["']squared_error["']""", "--target-range"),
-    (r"""\b(precision|method|predictor|prior|models)=["'](\w+)["']""", r"--\1 \2"),
-    (r"""\bmodel_prior=["']([\w-]+)["']""", r"--model-prior \1"),
-    (r"(?<!')\b(prior|noise)_variance\b(?!')", r"--\1-variance"),
-    (r"(?<!')\b(target|miss)_(range|rate)\b(?!')", r"--\1-\2"),
-    (r"(?<!')\bn_best\b(?!')", "--top"),
-    (r"^X has 0 feature\(s\).*", "the table has no column to predict from, only the target"),
-    (r"\bbecause y is constant", "because the target is constant"),
-    (r"(?<!')\bn_scans\b(?!')", "--scans"),
-    (r'(?<=stochastic )"search"', "search, --models search"),
-    (r"^g (?=applies|does)", "--g "),
-)
 
 
 class UsageError(ValueError):
@@ -43,13 +27,6 @@ class UsageError(ValueError):
             yield
         except ValueError as error:
             raise cls(str(error)) from error
-
-
-def with_flags(message: str) -> str:
-    """Respell the library's keyword arguments as flags, but not a quoted name of a column."""
-    for pattern, flag in _SPELLINGS:
-        message = re.sub(pattern, flag, message)
-    return message
 
 
 def say(message: str) -> None:

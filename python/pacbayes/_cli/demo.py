@@ -5,14 +5,13 @@ from argparse import Namespace
 import polars as pl
 from sklearn.datasets import load_diabetes
 
+from pacbayes._base.description import Description, Section
 from pacbayes._cli import files, results
 from pacbayes._design.table_design import Design
 from pacbayes._estimators.certified_regressor import CertifiedRegressor
 from pacbayes._files import read_table
 from pacbayes._fit.posterior import Options
-from pacbayes._report import topics
-from pacbayes._report.section import Section
-from pacbayes._report.values import model_values
+from pacbayes._fit.sections import Context
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts, TableModel
 
@@ -39,13 +38,14 @@ def run(arguments: Namespace) -> None:
         "select": fitting.average(design, statistics, counts, {"n_best": 5}),
         "certify": TableModel(certifier.fit(table), design, counts, statistics),
     }
-    values = {name: model_values(model, arguments.level) for name, model in models.items()}
-    about = Section(_TITLE, lead=_ABOUT, notes=[_NEXT])
-    sections = [
-        topics.coefficients(models["fit"], values["fit"]),
-        *topics.evidence(values["fit"]),
-        topics.comparison(models["select"].selection_, design, values["select"]),
-        topics.certificate(certifier.certificate_),
-    ]
-    page = (_TITLE, [about._replace(title="Data"), *sections])
-    results.publish(models["certify"], arguments, values, [about, *sections], page)
+    context = Context(arguments.level, brief=False)
+    found = {name: model._description(context) for name, model in models.items()}
+    certificate = found["certify"].verdict
+    assert certificate is not None
+    description = Description(
+        _TITLE,
+        [*found["fit"].sections, found["select"].sections[0], certificate],
+        lambda: {name: each.values() for name, each in found.items()},
+        Section("Data", lead=_ABOUT, notes=[_NEXT]),
+    )
+    results.publish(description, models["certify"], arguments)

@@ -8,9 +8,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 
-from pacbayes._base.errors import LocatedError, NumericalError
+from pacbayes._base.errors import NumericalError
 from pacbayes._cli import console, stopping
 from pacbayes._cli.parser import build_parser
+from pacbayes._cli.spelling import explain, with_flags
 
 _FAILURE = 1
 _USAGE = 2
@@ -48,34 +49,13 @@ def run(argv: Sequence[str] | None) -> int:
     except (ValueError, OSError, NumericalError, MemoryError, ImportError) as error:
         if os.environ.get("PACBAYES_TRACEBACK"):
             raise
-        console.say(f"error: {_explain(error)}")
+        console.say(f"error: {explain(error)}")
         try:
             sys.stdout.flush()
         except OSError:
             console.discard(sys.stdout)
         return _USAGE if isinstance(error, console.UsageError) else _FAILURE
     return 0
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, MemoryError):
-        return "out of memory"
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if hasattr(error, "for_command_line"):
-        return str(error.for_command_line())
-    if isinstance(error, LocatedError):
-        error = _in_terms_of_files(error)
-    return console.with_flags(str(error))
-
-
-def _in_terms_of_files(error: LocatedError) -> LocatedError:
-    """The library speaks of X and y, and counts rows from 0."""
-    problem, array, row, columns = error.args
-    place = {"y": "the target", "sample_weight": "the weights"}.get(array, "the table")
-    if row is not None:
-        place += f", row {row + 1:,} of those in use"
-    return LocatedError(problem, place, None, [name for name in columns if isinstance(name, str)])
 
 
 @contextlib.contextmanager
@@ -89,4 +69,4 @@ def _warnings_as_messages() -> Iterator[None]:
             yield
     finally:
         for message in messages:
-            console.say(f"warning: {console.with_flags(message)}")
+            console.say(f"warning: {with_flags(message)}")

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
 from pacbayes._base.writing import atomic_writer, together
 from pacbayes._cli import console, files, flags, writers
-from pacbayes._files import as_flags
+from pacbayes._cli.spelling import with_flags
 from pacbayes._files.applying import EncodedRows
 from pacbayes._files.errors import listed
-from pacbayes._report.section import counted
 from pacbayes._saving.table_model import TableModel
 
 _OWN_COLUMNS = ("prediction", "lower", "upper", "probability", "note")
 
 
 @dataclass
-class _Tally:
+class _RowsWritten:
     rows: int = 0
     incomplete: int = 0
     unseen: int = 0
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> None:
     files.check_outputs(arguments)
     write = writers.writer_for(arguments.output or "")
     model = files.open_model(arguments.model)
-    tally = _Tally()
+    written = _RowsWritten()
     with together():
         with (
             atomic_writer(arguments.output)
@@ -45,17 +45,17 @@ def run(arguments: Namespace) -> None:
             rows = model.encoding.apply(
                 arguments.files, keep=arguments.keep, progress=progress, **options
             )
-            frames = _predictions(model, rows, arguments.level, tally)
+            frames = _predictions(model, rows, arguments.level, written)
             if arguments.json and not arguments.output:
                 writers.write_json(frames, stream, opening=b'{\n  "predictions": ')
             else:
                 write(frames, stream)
             stream.flush()
-        notes = [*map(as_flags, rows.notes), *_notes(model, tally, rows.new_levels)]
+        notes = [*map(with_flags, rows.notes), *_notes(model, written, rows.new_levels)]
         summary = {
-            "rows": tally.rows,
-            "rows_incomplete": tally.incomplete,
-            "rows_with_new_levels": tally.unseen,
+            "rows": written.rows,
+            "rows_incomplete": written.incomplete,
+            "rows_with_new_levels": written.unseen,
             "level": arguments.level if model._has_intervals else None,
             "notes": notes,
         }
@@ -64,15 +64,15 @@ def run(arguments: Namespace) -> None:
             text = f",{text[1:]}"  # The predictions have opened the object already.
         files.print_last(text if arguments.json else None, arguments.output)
     if arguments.output:
-        console.say(f"wrote {counted(tally.rows, 'row')} to {arguments.output}")
+        console.say(f"wrote {counted(written.rows, 'row')} to {arguments.output}")
     console.note(notes)
 
 
 def _predictions(
-    model: TableModel, batches: Iterable[EncodedRows], level: float, tally: _Tally
+    model: TableModel, batches: Iterable[EncodedRows], level: float, written: _RowsWritten
 ) -> Iterator[pl.DataFrame]:
     for rows in batches:
-        with locate(model._design.names, tally.rows):
+        with locate(model._design.names, written.rows):
             found = _answers(model, model._design.columns(rows.X), level)
         incomplete, unseen = pl.Series(rows.incomplete), pl.Series(rows.unseen & ~rows.incomplete)
         answers = pl.DataFrame(found).select(
@@ -82,9 +82,9 @@ def _predictions(
             .when(unseen)
             .then(pl.lit("new level")),
         )
-        tally.rows += len(answers)
-        tally.incomplete += int(incomplete.sum())
-        tally.unseen += int(unseen.sum())
+        written.rows += len(answers)
+        written.incomplete += int(incomplete.sum())
+        written.unseen += int(unseen.sum())
         names = rows.kept.columns
         unique = writers.unique_names(names, names, _OWN_COLUMNS)
         kept = rows.kept.rename(dict(zip(names, unique, strict=True)))
@@ -106,15 +106,15 @@ def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
     return answers
 
 
-def _notes(model: TableModel, tally: _Tally, new_levels: Mapping[str, str]) -> list[str]:
+def _notes(model: TableModel, written: _RowsWritten, new_levels: Mapping[str, str]) -> list[str]:
     notes = []
-    if tally.incomplete:
-        notes.append(f"no prediction for {counted(tally.incomplete, 'row')} with missing values")
-    if tally.unseen:
+    if written.incomplete:
+        notes.append(f"no prediction for {counted(written.incomplete, 'row')} with missing values")
+    if written.unseen:
         taken = "its category's first level" if model._design.references else "no level at all"
         examples = listed(f"{name}={level}" for name, level in new_levels.items())
         notes.append(
-            f"a level that the model never saw, in {counted(tally.unseen, 'row')}, counts as "
+            f"a level that the model never saw, in {counted(written.unseen, 'row')}, counts as "
             f"{taken} (such as {examples}). Those predictions are less certain than they look"
         )
     if model._certificate and model._has_intervals:

@@ -1,53 +1,51 @@
-"""The end of every command that has a model: print it, save it, write its page."""
+"""The end of every command that has a result: print it, save it, write its page."""
 
 from argparse import Namespace
 from collections.abc import Sequence
 
+from pacbayes._base.description import Description
 from pacbayes._base.writing import together
 from pacbayes._cli import console, files
-from pacbayes._files import as_flags
-from pacbayes._report import topics
-from pacbayes._report.section import Section, as_text
-from pacbayes._report.values import Values, model_values
+from pacbayes._cli.spelling import with_flags
+from pacbayes._fit.sections import Context
 from pacbayes._saving import save
 from pacbayes._saving.table_model import TableModel
 
 
 def deliver(model: TableModel, arguments: Namespace, notes: Sequence[str] = ()) -> None:
     """`notes` say what happened on the way: what the reader guessed, a certificate dropped."""
-    notes = [as_flags(note) for note in notes]
-    values = model_values(model, arguments.level)
-    sections = topics.main_sections(model, values)
+    notes = [with_flags(note) for note in notes]
+    context = Context(arguments.level, brief=False)
+    found = model._description(context)
+    values = found.values()
     values["notes"] = [*notes, *values.get("notes", ())]
-    data, *found = sections
-    first = [topics.certificate(model._certificate)] if model._certificate else []
-    page = []
+    page = None
     if arguments.report:
-        data = data._replace(title="Data", notes=[f"Note: {note}." for note in notes])
-        page = [*first, data, *found, *topics.further_sections(model, values)]
-    # On a terminal the certificate's sentence is its heading, and so the first line.
-    sections = [*(each._replace(title=each.lead, lead="") for each in first), *sections]
-    publish(model, arguments, values, sections, (topics.title(values), page))
+        page = model._description(context._replace(for_page=True))
+        page = page._replace(data=page.data._replace(notes=[f"Note: {note}." for note in notes]))
+    publish(found._replace(values=lambda: values), model, arguments, page)
     console.note(notes)
 
 
 def publish(
-    model: TableModel,
-    arguments: Namespace,
-    values: Values,
-    sections: Sequence[Section],
-    page: tuple[str, Sequence[Section]],
+    found: Description, result: object, arguments: Namespace, page: Description | None = None
 ) -> None:
-    text = console.as_json(values) if arguments.json else as_text(sections)
+    """Print `found`, and save `result`. The report shows `page`, or else what is printed."""
+    text = console.as_json(found.values()) if arguments.json else _for_commands(found).as_text()
     with together():
         if arguments.report:
             from pacbayes._report.page import write_page
 
-            write_page(arguments.report, *page)
+            write_page(arguments.report, _for_commands(page or found))
         if arguments.output:
-            save(model, arguments.output)
+            save(result, arguments.output)
         files.print_last(text, arguments.report, arguments.output)
     if arguments.report:
         console.say(f"wrote the report to {arguments.report}")
     if arguments.output:
         console.say(f"saved the model to {arguments.output}")
+
+
+def _for_commands(found: Description) -> Description:
+    sections = [each._replace(advice=[*map(with_flags, each.advice)]) for each in found.sections]
+    return found._replace(sections=sections)

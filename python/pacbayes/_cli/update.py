@@ -3,11 +3,11 @@
 from argparse import Namespace
 from contextlib import nullcontext
 
+from pacbayes._base.display import counted
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress
 from pacbayes._design.table_design import WithPowers
 from pacbayes._files.errors import listed
-from pacbayes._report.section import counted
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts, TableModel
 

@@ -16,7 +16,7 @@ def _number(wanted: str, accepts: Callable[[float], bool]) -> Callable[[str], fl
         except ValueError:
             value = math.nan
         if not accepts(value):
-            raise ArgumentTypeError(f"expected {wanted}; got {text!r}")
+            raise ArgumentTypeError(f"expected {wanted}; got {text.strip()!r}")
         return value
 
     return parse

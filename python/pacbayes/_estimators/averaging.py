@@ -6,11 +6,13 @@ from sklearn.exceptions import DataConversionWarning
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, as_floats
+from pacbayes._base.description import Description
 from pacbayes._base.errors import warn
 from pacbayes._data.sources import is_dask
 from pacbayes._data.statistics import Statistics
 from pacbayes._estimators.columns import matching_columns
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
+from pacbayes._fit.sections import Context
 from pacbayes._fit.selection import Selection, run
 from pacbayes._fit.selection_options import SelectionOptions
 
@@ -91,6 +93,9 @@ n_scans, random_state
     def summary(self) -> Selection:
         """The best models and the columns' probabilities, ready to print."""
         return self.selection_
+
+    def _description(self, context: Context) -> Description:
+        return self.selection_._description(context)
 
     @staticmethod
     def _solve(statistics: Statistics, parameters: Parameters) -> Selection:

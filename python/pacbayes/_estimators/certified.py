@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from pacbayes._base.arrays import FloatArray, thread_count
+from pacbayes._base.description import Description
 from pacbayes._base.draws import draws
 from pacbayes._base.errors import locate
 from pacbayes._certify import engine
@@ -18,6 +19,12 @@ from pacbayes._design.features import Features, candidates, intact
 from pacbayes._estimators.columns import matching_columns, record_features, require_fitted
 from pacbayes._estimators.notebook import ShowsResult
 from pacbayes._fit.effects import Centring
+from pacbayes._fit.sections import Context
+
+_MEAN_FUNCTION = (
+    "These give the model's mean linear function. The certificate covers its predictions, "
+    "which may also be clipped, averaged or drawn."
+)
 
 
 class CertifiedEstimator(ShowsResult, BaseEstimator):
@@ -69,6 +76,15 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
             with locate(features.names, start):
                 pieces.append(self._predictor.predict(features, self._generator, threads))
         return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0), *pieces])
+
+    def _description(self, context: Context) -> Description:
+        certificate = self.certificate_
+        if self.features_ is not None:  # the coefficients are not those of the columns
+            return certificate._description()
+        if certificate.predictor == "gibbs" or certificate._loss.numeric:
+            context = context._replace(notes=[*context.notes, _MEAN_FUNCTION])
+        linear = super()._description(context)
+        return linear._replace(verdict=certificate._description().verdict)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -63,6 +63,8 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         Gibbs certificate does not cover that mean.
     """
 
+    _title, _outcome = "Certified classifier", "score"
+
     def __init__(
         self,
         *,

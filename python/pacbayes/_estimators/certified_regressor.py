@@ -70,6 +70,8 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     n_features_in_, feature_names_in_
     """
 
+    _title = "Certified regression"
+
     def __init__(
         self,
         *,

@@ -17,6 +17,7 @@ from pacbayes._base.arrays import (
     require_same_names,
     thread_count,
 )
+from pacbayes._base.description import Description, Section
 from pacbayes._base.errors import locate
 from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.fitted_elsewhere import certify_logistic
@@ -33,13 +34,14 @@ from pacbayes._estimators.columns import (
     restore_names,
 )
 from pacbayes._estimators.notebook import ShowsResult
-from pacbayes._fit.effects import Centring
+from pacbayes._fit.effects import Centring, normal_intervals
 from pacbayes._fit.logistic import (
     coefficients,
     fit_logistic,
     restore_weights,
     weights_state,
 )
+from pacbayes._fit.sections import Context, coefficient_section
 
 
 class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
@@ -148,6 +150,36 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         rows.require_fixed_columns()
         require_same_names(getattr(self, "feature_names_in_", None), rows.names)
         return certify_logistic(self._posterior, rows, delta, predictor, threads)
+
+    def _description(self, context: Context) -> Description:
+        centring, names, level = context.centring, context.names, context.level
+        means = np.append(self.coef_, self.intercept_)
+        table = normal_intervals(means, np.sqrt(np.diag(self.covariance_)), level)
+        *intervals, intercept_interval = table[:, 1:].tolist()
+        if centring:
+            table = centring.effects(self, level).table
+        facts = {
+            "approximate_log_evidence": self.approximate_log_evidence_,
+            "prior": self.prior,
+            "prior_variance": self.prior_variance_,
+        }
+        rows = [(key.replace("_", " "), value) for key, value in facts.items()]
+        note = "The evidence and the intervals are Gaussian approximations."
+        linear = super()._description(context)
+        return Description(
+            "Bayesian logistic regression",
+            [
+                coefficient_section("Coefficients", names, table, context, "log odds"),
+                Section("Evidence", (), rows, [note]),
+            ],
+            lambda: {
+                **linear.values(),
+                **facts,
+                "level": level,
+                "intervals": dict(zip(names, intervals, strict=True)),
+                "intercept_interval": intercept_interval,
+            },
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,10 +7,12 @@ import numpy as np
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray
+from pacbayes._base.description import Description
 from pacbayes._data.statistics import Statistics
 from pacbayes._estimators.columns import matching_columns, require_fitted
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
 from pacbayes._fit.posterior import Options, Posterior
+from pacbayes._fit.sections import Context
 from pacbayes._fit.summary import Summary
 
 
@@ -116,6 +118,9 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
         After a fit to a table, the levels of its categories show their effects, centred over rows.
         """
         return self._solution().summary(level)
+
+    def _description(self, context: Context) -> Description:
+        return self.summary(context.level)._description(context)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

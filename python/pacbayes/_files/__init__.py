@@ -13,7 +13,7 @@ encoding, applying        what a model keeps, and its use on new files
 """
 
 from pacbayes._files.encoding import Encoding, join_statistics
-from pacbayes._files.errors import TableError, TableWarning, as_flags
+from pacbayes._files.errors import TableError, TableWarning
 from pacbayes._files.table import Table, read_table
 
 __all__ = [
@@ -21,7 +21,6 @@ __all__ = [
     "Table",
     "TableError",
     "TableWarning",
-    "as_flags",
     "join_statistics",
     "read_table",
 ]

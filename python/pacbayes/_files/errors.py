@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
-_OPTION = re.compile(
-    "`(target|columns|drop|weights|categorical|separator|decimal|header|skip_lines"
-    "|text_encoding|date_order|missing|sheet|scheduler|keep|polynomial)`"
-)
+from pacbayes._base.errors import as_flag, respelled
+
 _LONGEST_QUOTE = 60
 _LONGEST_LIST = 12
 
@@ -18,7 +15,8 @@ class TableError(ValueError):
 
     def for_command_line(self) -> str:
         """Return the message with options spelled as flags."""
-        return as_flags(str(self))
+        message = str(self)
+        return respelled(message, lambda name, _: as_flag(name) if f"`{name}`" in message else None)
 
 
 class TableWarning(UserWarning):
@@ -39,11 +37,6 @@ class CellError(Exception):
         self.is_text = is_text  # words where a value belongs, so perhaps not a row of data
         self.row = row
         self.reason = reason
-
-
-def as_flags(message: str) -> str:
-    """Respell the options in a message or note: `date_order` becomes --date-order."""
-    return _OPTION.sub(lambda option: "--" + option[1].replace("_", "-"), message)
 
 
 def quoted(text: object) -> str:

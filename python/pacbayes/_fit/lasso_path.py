@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pacbayes._base import display
 from pacbayes._base.arrays import FloatArray, flag, optional_number, whole_number
+from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.errors import FEWEST_DIGITS, PrecisionWarning, locate, warn
 from pacbayes._core import selection as core
 from pacbayes._data.statistics import Statistics
@@ -33,7 +33,7 @@ def warn_of_few_digits(digits: FloatArray) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class LassoPath:
+class LassoPath(Described):
     """Lasso fits at decreasing `alphas`. `coefs` has a row for each."""
 
     alphas: FloatArray
@@ -50,11 +50,8 @@ class LassoPath:
             "mean_squared_errors": self.mean_squared_errors.tolist(),
         }
 
-    def __str__(self) -> str:
-        return display.text_table(_HEADER, self._changes())
-
-    def _repr_html_(self) -> str:
-        return display.html_table("Lasso path", _HEADER, self._changes())
+    def _description(self) -> Description:
+        return Description("", [Section("Lasso path", _HEADER, self._changes())], self.to_dict)
 
     def _labels(self) -> tuple[str, ...]:
         return self.feature_names or tuple(f"x{j}" for j in range(self.coefs.shape[1]))

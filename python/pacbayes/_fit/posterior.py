@@ -104,7 +104,7 @@ class Posterior:
     def _warn(self) -> None:
         self.statistics._warn_of_shares()
         for k, fit in enumerate(self._fits):
-            target = "y" if len(self._fits) == 1 else f"target {k}"
+            target = "the target" if len(self._fits) == 1 else f"target {k}"
             if fit["boundary"] in _ZERO_NOISE:
                 warn(
                     f"The evidence has no maximum at a positive noise variance, because "

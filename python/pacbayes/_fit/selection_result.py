@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from pacbayes import bounds
-from pacbayes._base import display
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import (
     FloatArray,
@@ -20,14 +19,16 @@ from pacbayes._base.arrays import (
     require_same_names,
     thread_count,
 )
+from pacbayes._base.description import Described, Description, Section
+from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
 from pacbayes._core import selection as core
 from pacbayes._data.terms import NONE
-from pacbayes._fit.effects import MEANING, Centring, Effects, effect_values
+from pacbayes._fit.effects import Centring, Effects, effect_values
 from pacbayes._fit.posterior import PRIORS
+from pacbayes._fit.sections import Context
+from pacbayes._fit.selection_sections import sections
 
-_MODELS_SHOWN = 10
-_COLUMNS_SHOWN = 30
 _MODEL_NUMBERS = (
     "probability",
     "log_prior",
@@ -38,7 +39,6 @@ _MODEL_NUMBERS = (
     "noise_variance",
     "intercept",
 )
-_Table = tuple[list[str], list[list[object]]]
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _texts(values: Sequence[str]) -> tuple[str, ...]:
     return tuple(values)
 
 
-class Selection:
+class Selection(Described):
     """The models that `select` compared, and their average.
 
     Attributes
@@ -287,55 +287,38 @@ class Selection:
             "notes": list(self.notes),
         }
 
-    def __str__(self) -> str:
-        tables = (self._model_table(), self._column_table())
-        parts = [self._title(), *(display.text_table(*table) for table in tables)]
-        return "\n\n".join([*parts, "\n".join(map(display.printable, self._sentences()))])
+    def _description(self, context: Context | None = None) -> Description:
+        context = context or Context(names=self._labels(), centring=self._centring)
+        centring = context.centring
+        return Description(
+            "Model comparison",
+            sections(self, context),
+            lambda: self.to_dict() | self._effect_values(centring),
+            Section("Data", lead=f"{counted(self.n_samples, 'row')} used."),
+        )
 
     def __repr__(self) -> str:
         return f"<Selection of {self._count()}; the best has columns {self.best}>"
-
-    def _repr_html_(self) -> str:
-        models = display.html_table(self._title(), *self._model_table())
-        return models + display.html_table("", *self._column_table(), self._sentences())
 
     def _labels(self) -> Sequence[str]:
         names = self.feature_names
         return [f"x{column}" for column in range(len(self.coef))] if names is None else names
 
-    def _describe(self, model: ScoredModel, width: int = 60) -> str:
-        """A model's columns in about `width` characters."""
-        labels = self._labels()
-        names = [labels[column] for column in model.columns]
-        if len(text := ", ".join(names) or "(no columns)") <= width:
-            return text
-        tail = f"{names[-1][-width // 3 :]} ({len(names)})"
-        return f"{text[: width - len(tail) - 4].rsplit(', ', 1)[0]} ... {tail}"
+    @property
+    def _variance_name(self) -> str:
+        return "g" if self.prior == "g" else "prior variance"
 
     def _grid_axes(self) -> dict[str, str]:
         """The headings and attributes of the hyperparameters that tell like models apart."""
         if len({model.columns for model in self.models}) == len(self.models):
             return {}
-        axes = {"g" if self.prior == "g" else "prior variance": "prior_variance"}
-        axes["noise variance"] = "noise_variance"
+        axes = {self._variance_name: "prior_variance", "noise variance": "noise_variance"}
         return {name: key for name, key in axes.items() if np.ptp(self._models[key]) > 0}
 
     def _count(self) -> str:
         if isinstance(self.n_models, int):
-            return f"{self.n_models:,} model{'' if self.n_models == 1 else 's'}"
+            return counted(self.n_models, "model")
         return f"about 10^{self._log_count / math.log(10):.0f} models"
-
-    def _title(self) -> str:
-        how = "Comparison of" if self.exact else "Stochastic search of"
-        return f"{how} {self._count()} on {self.n_samples:,} rows, with the {self.prior} prior"
-
-    def _model_table(self) -> _Table:
-        numbers = {"probability": "probability", "log evidence": "log_evidence"}
-        numbers |= {"empirical risk": "empirical_risk", "KL": "kl", **self._grid_axes()}
-        return ["model", *numbers], [
-            [self._describe(model), *(getattr(model, key) for key in numbers.values())]
-            for model in self.models[:_MODELS_SHOWN]
-        ]
 
     def _likeliest_columns(self, count: int) -> list[int]:
         """Up to `count` columns, the most probable first."""
@@ -353,42 +336,12 @@ class Selection:
         stds = self._effect_moments(centring)[1].tolist()
         return effect_values(effects) | {"effect_stds": centring.of_levels(stds)}
 
-    def _shown_moments(self) -> tuple[FloatArray, FloatArray]:
-        """`coef` and `coef_std`, with each level's effect in place of its coefficient."""
+    def _shown_means(self) -> FloatArray:
+        """`coef`, with each level's effect in place of its coefficient."""
         if self._centring is None:
-            return self.coef, self.coef_std
+            return self.coef
         used = [term.feature != NONE for term in self._centring.terms]
-        means, stds = self._effect_moments(self._centring)
-        return means[used], stds[used]
-
-    def _column_table(self) -> _Table:
-        numbers = {"inclusion": self.inclusion_probabilities}
-        if not self.exact:
-            numbers["standard error"] = self.inclusion_errors
-        means, stds = self._shown_moments()
-        numbers |= {"mean effect" if self._centring else "mean coefficient": means, "std": stds}
-        labels = self._labels()
-        return ["column", *numbers], [
-            [labels[column], *(values[column] for values in numbers.values())]
-            for column in sorted(self._likeliest_columns(_COLUMNS_SHOWN))
-        ]
-
-    def _sentences(self) -> list[str]:
-        intercept = self.intercept
-        if self._centring:
-            intercept = self._centring.estimates(self.coef, intercept)[-1]
-        sentences = [
-            *([MEANING] if self._centring else []),
-            f"The average has intercept {intercept:.6g}, noise variance "
-            f"{self.noise_variance:.6g} and log evidence {self.log_evidence:.6g}.",
-            f"Averaging lowers the paper's bound by {self.averaging_gain:.3g} nats a row, against "
-            "selecting the best model.",
-        ]
-        if self.prior == "g" and not self._noise_is_known:
-            sentences.append("Each model's risk and KL are at its own fitted noise variance.")
-        if (hidden := len(self.coef) - _COLUMNS_SHOWN) > 0:
-            sentences.append(f"The {hidden:,} least probable columns are not shown.")
-        return [*sentences, *self.notes]
+        return self._effect_moments(self._centring)[0][used]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._state, self._threads or None)

@@ -5,22 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pacbayes._base.arrays import FloatArray, json_number
-from pacbayes._base.display import format_cell, html_table, text_table
-from pacbayes._fit.effects import MEANING, Effects, effect_values
+from pacbayes._base.description import Described, Description, Section
+from pacbayes._base.display import counted
+from pacbayes._fit.effects import Effects, effect_values
+from pacbayes._fit.sections import Context, coefficient_section, evidence_section
 
 if TYPE_CHECKING:
     from pacbayes._fit.posterior import Options
 
-_BOUNDARIES = {
-    "no_signal": "The evidence is greatest with no signal: every coefficient is 0.",
-    "no_noise": "The columns fit the target exactly: this is the limit without noise.",
-    "constant_target": "The target is constant, so the evidence has no maximum.",
-}
-
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Summary:
+class Summary(Described):
     """Coefficients with credible intervals, and the evidence's split. Print it."""
 
     names: Sequence[str]
@@ -70,68 +68,28 @@ class Summary:
             raise ValueError("the columns' names repeat, so they cannot be keys: rename them")
         return dict(zip(self.names, values, strict=True))
 
-    def _title(self, k: int) -> str:
-        flat = self.options.prior_variance == math.inf
-        model = "Least squares" if flat else f"Bayesian regression, {self.options.prior} prior"
-        target = f", target {k}" if len(self.fits) > 1 else ""
-        return f"{model}, {format_cell(self.n_samples)} rows{target}"
+    def _description(self, context: Context | None = None) -> Description:
+        context = (context or Context(brief=False))._replace(level=self.level, centring=None)
+        sections = []
+        for k, fit in enumerate(self.fits):
+            target = f", target {k}" if len(self.fits) > 1 else ""
+            means = np.append(fit["coef"], fit["intercept"])
+            table = np.column_stack([means, self.lower[:, k], self.upper[:, k]])
+            if self.effects:
+                centring, table = self.effects[k]
+                context = context._replace(centring=centring)
+            sections += [
+                coefficient_section(
+                    f"Coefficients{target}", self.names, table, context, "prediction"
+                ),
+                self._evidence(f"Evidence{target}", k),
+            ]
+        is_flat = self.options.prior_variance == math.inf
+        data = Section("Data", lead=f"{counted(self.n_samples, 'row')} used.")
+        title = "Least squares" if is_flat else "Bayesian regression"
+        return Description(title, sections, self.to_dict, data)
 
-    def _coefficient_table(self, k: int) -> tuple[list[str], Sequence[Sequence[Any]]]:
-        fit, percent = self.fits[k], f"{100 * self.level:.10g}%"
-        if self.effects:
-            return ["column", "effect", f"{percent} from", "to"], self.effects[k].rows()
-        names, means = [*self.names, "(intercept)"], [*fit["coef"], fit["intercept"]]
-        rows = list(zip(names, means, self.lower[:, k], self.upper[:, k], strict=True))
-        header = ["column", "coefficient", f"{percent} from", "to"]
-        return header, rows if self.options.fit_intercept else rows[:-1]
+    def _evidence(self, title: str, k: int) -> Section:
+        return evidence_section(title, self.fits[k], self.n_effective, self.options.prior)
 
-    def _coefficient_notes(self) -> list[str]:
-        return [MEANING] if self.effects else []
-
-    def _evidence_rows(self, k: int) -> list[tuple[str, float]]:
-        fit = self.fits[k]
-        rows = [("noise variance", fit["noise_variance"])]
-        if isinstance(fit["prior_variance"], float):
-            rows.append(("prior variance", fit["prior_variance"]))
-        return [
-            *rows,
-            ("log evidence", fit["log_evidence"]),
-            (
-                f"{self.n_effective:,.15g} x empirical risk",
-                self.n_effective * fit["empirical_risk"],
-            ),
-            ("KL from the prior", fit["kl"]),
-        ]
-
-    def _notes(self, k: int) -> list[str]:
-        options, boundary = self.options, self.fits[k]["boundary"]
-        if options.prior_variance == math.inf:
-            split = "A flat prior has no evidence."
-        elif options.prior == "g" and options.noise_variance is None and options.lam is None:
-            split = "The evidence integrates the noise out; risk and KL are at the variance shown."
-        else:
-            split = "The last two add up to minus the log evidence."
-        return [split] if boundary is None else [_BOUNDARIES[boundary]]
-
-    def __str__(self) -> str:
-        return "\n\n".join(
-            "\n\n".join(
-                [
-                    self._title(k),
-                    "\n".join(
-                        [text_table(*self._coefficient_table(k)), *self._coefficient_notes()]
-                    ),
-                    "\n".join([text_table((), self._evidence_rows(k)), *self._notes(k)]),
-                ]
-            )
-            for k in range(len(self.fits))
-        )
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return "\n".join(
-            html_table(self._title(k), *self._coefficient_table(k), self._coefficient_notes())
-            + html_table("", (), self._evidence_rows(k), self._notes(k))
-            for k in range(len(self.fits))
-        )
+    __repr__ = Described.__str__

@@ -15,7 +15,7 @@ from pacbayes._base.arrays import (
     require_same_names,
     thread_count,
 )
-from pacbayes._base.display import html_table, text_table
+from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.errors import (
     FEWEST_DIGITS,
     BoundaryWarning,
@@ -34,7 +34,7 @@ _HEADER = ("rows", "log evidence", "empirical risk", "KL")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
+class Sweep(Described):
     """What `BayesianRegressor` would report on each prefix. The first axis is that of `sizes`.
 
     With several targets, every array but `sizes` and `n_effective` has them as its second axis.
@@ -58,14 +58,11 @@ class Sweep:
         rows = [(k, size, *row) for size, targets in pairs for k, row in enumerate(targets)]
         return ("target", *_HEADER), rows
 
-    def __str__(self) -> str:
-        return text_table(*self._table())
+    def _description(self) -> Description:
+        return Description("", [Section("Sweep", *self._table())], self.to_dict)
 
     def __repr__(self) -> str:
         return f"<Sweep: {self.sizes.size} sizes, {self.sizes.min()} to {self.sizes.max()} rows>"
-
-    def _repr_html_(self) -> str:
-        return html_table("Sweep", *self._table())
 
     def to_dict(self) -> dict[str, Any]:
         """Return every array as lists, with None for infinities."""

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacbayes._base.arrays import FloatArray, require_choice
-from pacbayes._base.display import printable, text_table
+from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.writing import atomic_writer
 from pacbayes._paper.bound_values import PAPERS_CURVES, BoundValues
 from pacbayes._paper.polynomials import Polynomials
@@ -42,24 +42,22 @@ def _lists(table: dict[str, FloatArray]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class PaperResults:
+class PaperResults(Described):
     polynomials: Polynomials
     versions: tuple[BoundValues, ...]
     files: tuple[Path, ...]
 
-    def __str__(self) -> str:
+    def _description(self) -> Description:
         header = ("degree", "-ln Z", "KL", "training risk", "test risk")
-        parts = [
-            f"Figure 1b: the evidence chooses degree {self.polynomials.best}\n"
-            + text_table(header, _rows(self.polynomials.evidence_table()))
-        ]
+        title = f"Figure 1b: the evidence chooses degree {self.polynomials.best}"
+        sections = [Section(title, header, _rows(self.polynomials.evidence_table()))]
         for version in self.versions:
             n = version.table["n"]
             shown = np.isin(n, 10 ** np.arange(8)) | (n == n[-1])
             rows = _rows({name: version.table[name][shown] for name in _SHOWN})
-            parts.append(f"{version.caption}\n{text_table(tuple(_SHOWN.values()), rows)}")
-        folder = printable(str(self.files[0].parent))
-        return "\n\n".join([*parts, _CAVEAT, f"Wrote {len(self.files)} files to {folder}"])
+            sections.append(Section(version.caption, tuple(_SHOWN.values()), rows, [_CAVEAT]))
+        written = Section(f"Wrote {len(self.files)} files to {self.files[0].parent}")
+        return Description("", [*sections, written], self.to_dict)
 
     def to_dict(self) -> dict[str, Any]:
         evidence = _lists(self.polynomials.evidence_table())

@@ -1,1 +1,1 @@
-"""What the commands say about a model: sections of tables, as text or as one HTML page."""
+"""A description as one HTML page, with its figures."""

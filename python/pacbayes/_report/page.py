@@ -1,18 +1,19 @@
-"""Sections as one HTML page that runs no script and fetches nothing."""
+"""A description as one HTML page that runs no script and fetches nothing."""
 
 import base64
 import io
 import warnings
-from collections.abc import Iterable
+from pkgutil import resolve_name
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from pacbayes import __version__
 from pacbayes._base.archive import PathLike
+from pacbayes._base.description import Description, Figure, Section
 from pacbayes._base.display import escape, html_table
 from pacbayes._base.writing import atomic_writer
-from pacbayes._report.section import Figure, Section
 from pacbayes.plot._style import style
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -37,7 +38,9 @@ img { max-width: 100%; }
 _DRAWING = {"svg.fonttype": "none", "svg.hashsalt": "pacbayes", "text.usetex": False}
 
 
-def write_page(path: PathLike, title: str, sections: Iterable[Section]) -> None:
+def write_page(path: PathLike, found: Description) -> None:
+    title = found.title or "Report"
+    opening = [each for each in (found.verdict, found.data) if each and (each.lead or each.notes)]
     lines = [
         "<!doctype html>",
         '<html lang="en">',
@@ -46,7 +49,7 @@ def write_page(path: PathLike, title: str, sections: Iterable[Section]) -> None:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title><style>{_STYLE}</style></head>",
         f"<body><main><h1>{escape(title)}</h1>",
-        *map(_section, sections),
+        *map(_section, [*opening, *found.sections]),
         f"<footer>Made with pacbayes {__version__}</footer></main></body></html>\n",
     ]
     with atomic_writer(path) as stream:
@@ -55,9 +58,13 @@ def write_page(path: PathLike, title: str, sections: Iterable[Section]) -> None:
 
 def _section(section: Section) -> str:
     lead = f'<p class="lead">{escape(section.lead)}</p>' if section.lead else ""
-    table = html_table("", section.header, section.rows, section.notes)
+    table = html_table("", section.header, section.rows, section.sentences)
     figure = _figure(section.figure) if section.figure else ""
     return f"<section><h2>{escape(section.title)}</h2>{lead}{table}{figure}</section>"
+
+
+def draw(figure: Figure, ax: Axes) -> None:
+    resolve_name(f"pacbayes.plot.{figure.plot}")(**figure.arguments, ax=ax)
 
 
 def _figure(figure: Figure) -> str:
@@ -65,7 +72,7 @@ def _figure(figure: Figure) -> str:
     with matplotlib.rc_context(_DRAWING), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         canvas = Canvas(figsize=(8, 1.3 + 0.26 * figure.bars), layout="constrained")
-        figure.draw(style(canvas.add_subplot()))
+        draw(figure, style(canvas.add_subplot()))
         canvas.savefig(drawing, format="svg", metadata={"Date": None})
     # As an image, the drawing is inert and cannot clash with the ids of another.
     source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, as_columns, require_same_names, thread_count
+from pacbayes._base.description import Description
 from pacbayes._base.errors import warn
 from pacbayes._data.statistics import Statistics
 from pacbayes._design.table_design import Design
 from pacbayes._files import Encoding, Table
 from pacbayes._fit.posterior import Options, Posterior
+from pacbayes._fit.sections import Context
 from pacbayes._saving import kinds
+from pacbayes._saving.describing import describe
 
 if TYPE_CHECKING:
     from pacbayes._certify.certificate import Certificate
@@ -207,11 +210,11 @@ class TableModel:
         targets = ", ".join(map(repr, self.encoding.target_names))
         return f"<{self._kind} of {targets}, from {len(self.encoding.groups):,} columns by name>"
 
-    def _repr_html_(self) -> str:
-        from pacbayes._base.display import html_table
-        from pacbayes._estimators.notebook import result_html
+    def _description(self, context: Context) -> Description:
+        return describe(self, context)
 
-        return html_table(repr(self)[1:-1], (), ()) + result_html(self.estimator)
+    def _repr_html_(self) -> str:
+        return self._description(Context()).as_html()
 
     def _to_state(self) -> State:
         extra = None if self._own_statistics else self._statistics

@@ -7,9 +7,7 @@ from matplotlib.axes import Axes
 
 from pacbayes._base.arrays import whole_number
 from pacbayes._fit.selection_result import ScoredModel, Selection
-from pacbayes.plot._style import COLORS, axes_or_new, plain_text
-
-_LABEL_WIDTH = 44
+from pacbayes.plot._style import COLORS, LONGEST_LABEL, axes_or_new, name_bars, shortened
 
 
 def _checked(selection: Selection, limit: int) -> Selection:
@@ -24,38 +22,51 @@ def _checked(selection: Selection, limit: int) -> Selection:
     return selection
 
 
-def _name_bars(ax: Axes, labels: Sequence[str]) -> None:
-    size = "medium" if len(labels) <= 20 else "small"
-    ax.set_yticks(range(len(labels)), [plain_text(label) for label in labels], fontsize=size)
-    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
-    ax.grid(axis="y", visible=False)
+def _columns_text(names: Sequence[str]) -> str:
+    """A model's columns, or the first few, the last and their number."""
+    if len(text := ", ".join(names) or "(no columns)") <= LONGEST_LABEL:
+        return text
+    tail = f"{names[-1][-LONGEST_LABEL // 3 :]} ({len(names)})"
+    return f"{text[: LONGEST_LABEL - len(tail) - 4].rsplit(', ', 1)[0]} ... {tail}"
+
+
+def _probability_bars(
+    ax: Axes, labels: Sequence[str], values: Sequence[float], models: int
+) -> None:
+    """The first of the `models` is the best. A bar after them stands for all the others."""
+    colors = [COLORS[1]] + [COLORS[0]] * (models - 1) + [COLORS[-1]]
+    bars = ax.barh(range(len(labels)), values, color=colors)
+    ax.bar_label(bars, [f"{value:.3g}" for value in values], padding=3, fontsize="small")
+    ax.margins(x=0.14)
+    name_bars(ax, labels, "posterior probability")
+
+
+def ranking(ax: Axes, names: Sequence[str], values: Sequence[float]) -> None:
+    """Draw the probabilities of models under the names that a report's table gives them."""
+    _probability_bars(ax, [*map(shortened, names)], values, len(names))
 
 
 def model_comparison(selection: Selection, *, limit: int = 12, ax: Axes | None = None) -> Axes:
     """Draw the posterior probabilities of the `limit` best models, and that of all the others."""
     selection = _checked(selection, limit)
     models = selection.models[:limit]
-    axes = selection._grid_axes()
+    axes, names = selection._grid_axes(), selection._labels()
     one_set = len({model.columns for model in selection.models}) == 1
 
     def label(model: ScoredModel) -> str:
         settings = [f"{name} {getattr(model, key):.3g}" for name, key in axes.items()]
-        columns = [] if one_set and axes else [selection._describe(model, _LABEL_WIDTH)]
+        columns = [] if one_set and axes else [_columns_text([names[j] for j in model.columns])]
         return "; ".join(columns + settings)
 
     labels = [label(model) for model in models]
     probabilities = [model.probability for model in models]
-    colors = [COLORS[1]] + [COLORS[0]] * (len(models) - 1)
     if selection.n_models > len(models):
         labels.append("all other models")
         probabilities.append(max(0.0, 1 - sum(probabilities)))
-        colors.append(COLORS[-1])
     ax = axes_or_new(ax)
-    bars = ax.barh(range(len(labels)), probabilities, color=colors)
-    ax.bar_label(bars, [f"{value:.3g}" for value in probabilities], padding=3, fontsize="small")
-    _name_bars(ax, labels)
-    ax.margins(x=0.14)
-    ax.set_xlabel("posterior probability" + ("" if selection.exact else " (estimated)"))
+    _probability_bars(ax, labels, probabilities, len(models))
+    if not selection.exact:
+        ax.set_xlabel("posterior probability (estimated)")
     return ax
 
 
@@ -70,7 +81,7 @@ def inclusion_probabilities(
     selection = _checked(selection, limit)
     columns = np.array(selection._likeliest_columns(limit), dtype=int)
     probabilities = selection.inclusion_probabilities[columns]
-    signs = np.sign(selection._shown_moments()[0][columns])
+    signs = np.sign(selection._shown_means()[columns])
     places = np.arange(len(columns))
     ax = axes_or_new(ax)
     kinds = {1: ("positive", COLORS[0]), -1: ("negative", COLORS[1]), 0: ("zero", COLORS[-1])}
@@ -81,8 +92,9 @@ def inclusion_probabilities(
         reach = 2 * selection.inclusion_errors[columns]
         ax.errorbar(probabilities, places, xerr=reach, fmt="none", ecolor="black", linewidth=1)
     labels = selection._labels()
-    _name_bars(ax, [labels[column][:_LABEL_WIDTH] for column in columns])
-    ax.set(xlim=(0, 1), xlabel="probability that the column is in the model")
+    unit = "probability that the column is in the model"
+    name_bars(ax, [shortened(labels[column]) for column in columns], unit)
+    ax.set_xlim(0, 1)
     if len(columns) > 0:
         title = "effect" if selection._centring else "coefficient"
         # Beside the axes, since every bar may reach 1.

@@ -1,5 +1,7 @@
 """What the plots share."""
 
+from collections.abc import Sequence
+
 from matplotlib.axes import Axes
 
 from pacbayes._base.display import printable
@@ -7,6 +9,7 @@ from pacbayes._base.display import printable
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
 FIGURE_SIZE = (7.5, 4.8)
+LONGEST_LABEL = 44
 
 
 def style(ax: Axes) -> Axes:
@@ -30,3 +33,16 @@ def plain_text(value: object) -> str:
     """A user's label as text: not typeset between dollars, nor hidden by a first underscore."""
     text = printable(str(value)).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
+
+
+def shortened(name: str) -> str:
+    half = LONGEST_LABEL // 2
+    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"
+
+
+def name_bars(ax: Axes, labels: Sequence[str], unit: str) -> None:
+    """Label horizontal bars from the top down."""
+    size = "medium" if len(labels) <= 20 else "small"
+    ax.set_yticks(range(len(labels)), [plain_text(label) for label in labels], fontsize=size)
+    ax.set(ylim=(max(len(labels), 1) - 0.4, -0.6), xlabel=unit)
+    ax.grid(False, axis="y")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.arrays import FloatArray, as_columns
-from pacbayes._base.display import html_table, text_table
+from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.draws import draws
 from pacbayes._base.errors import LocatedError
 from pacbayes._certify.certificate import Certificate
@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from pacbayes._certify.ensembles.bagging import BaggedVoters
 
 _BLOCK_VALUES = 1 << 23
-_HEADER = ("model", "weight", "risk")
 
 
-class CertifiedVoters:
+class CertifiedVoters(Described):
     """What `certify_finite_class` and `certify_ensemble` return.
 
     Attributes
@@ -107,29 +106,20 @@ class CertifiedVoters:
         assert classes is not None
         return classes[core.plurality(votes, weights, len(classes))]
 
-    def _heaviest(self) -> list[tuple[int, float, float]]:
+    def _description(self) -> Description:
         order = np.argsort(-self.weights, kind="stable")[:5].tolist()
-        return [(j, self.weights[j], self.risks[j]) for j in order if self.weights[j] > 0]
-
-    def _rest(self) -> list[str]:
-        others = int(np.count_nonzero(self.weights)) - len(self._heaviest())
-        share = 1 - sum(weight for _, weight, _ in self._heaviest())
-        return [f"The other {others:,} share {max(share, 0):.1%} of the weight."] * (others > 0)
-
-    def __str__(self) -> str:
-        return "\n".join(
-            [str(self.certificate), text_table(_HEADER, self._heaviest()), *self._rest()]
-        )
+        rows = [(j, self.weights[j], self.risks[j]) for j in order if self.weights[j] > 0]
+        others = int(np.count_nonzero(self.weights)) - len(rows)
+        share = max(1 - self.weights[order].sum(), 0)
+        notes = [f"The other {others:,} share {share:.1%} of the weight."] if others else []
+        heaviest = Section("Heaviest models", ("model", "weight", "risk"), rows, notes)
+        return self.certificate._description()._replace(sections=[heaviest], values=self.to_dict)
 
     def __repr__(self) -> str:
         method, bound = self.certificate.method, self.certificate.bound
         return (
             f"<CertifiedVoters: {self.weights.size} models, method={method!r}, bound={bound:.6g}>"
         )
-
-    def _repr_html_(self) -> str:
-        notes = [*self._rest(), *self.certificate.assumptions]
-        return html_table(str(self.certificate), _HEADER, self._heaviest(), notes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the certificate, the weights and the risks as JSON values."""

@@ -1,4 +1,4 @@
-"""The report's own plots. The others come from pacbayes.plot."""
+"""Plots of one linear model, which its report shows."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pacbayes._base.arrays import FloatArray
-from pacbayes.plot._style import COLORS, plain_text
-
-_LONGEST_LABEL = 44
+from pacbayes.plot._style import COLORS, name_bars, shortened
 
 
 def effects(ax: Axes, names: Sequence[str], values: FloatArray, unit: str) -> None:
@@ -18,14 +16,7 @@ def effects(ax: Axes, names: Sequence[str], values: FloatArray, unit: str) -> No
     if values.shape[1] > 1:
         ax.hlines(places, values[:, 1], values[:, 2], color=COLORS[5], linewidth=3)
     ax.plot(values[:, 0], places, "o", color=COLORS[0])
-    _name_rows(ax, names, unit)
-
-
-def probabilities(ax: Axes, names: Sequence[str], values: Sequence[float]) -> None:
-    bars = ax.barh(range(len(names)), values, color=[COLORS[1]] + [COLORS[0]] * (len(names) - 1))
-    ax.bar_label(bars, [f"{value:.3g}" for value in values], padding=4)
-    ax.margins(x=0.14)
-    _name_rows(ax, names, "posterior probability")
+    name_bars(ax, [*map(shortened, names)], unit)
 
 
 def evidence_terms(ax: Axes, risk_term: float, kl: float, is_evidence: bool) -> None:
@@ -39,16 +30,5 @@ def evidence_terms(ax: Axes, risk_term: float, kl: float, is_evidence: bool) -> 
     ax.bar_label(bars, [f"{length:,.6g}" for length in lengths], padding=4)
     ax.use_sticky_edges = False
     ax.margins(x=0.22)
-    _name_rows(ax, labels, "nats")
-    ax.set_yticklabels(labels)  # These are ours, and keep their line break.
-
-
-def _name_rows(ax: Axes, names: Sequence[str], unit: str) -> None:
-    ax.set_yticks(range(len(names)), [plain_text(_shortened(name)) for name in names])
-    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=unit)
-    ax.grid(False, axis="y")
-
-
-def _shortened(name: str) -> str:
-    half = _LONGEST_LABEL // 2
-    return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"
+    name_bars(ax, labels, "nats")
+    ax.set_yticklabels(labels)  # These labels are no user's text, and keep their line break.

@@ -1,0 +1,140 @@
+"""The description of a table model: its estimator's own, and what the table adds."""
+
+import warnings
+from typing import Any
+
+from pacbayes._base.description import Description, Section
+from pacbayes._base.display import counted, format_cell
+from pacbayes._base.errors import NumericalError
+from pacbayes._design.table_design import Design
+from pacbayes._fit.effects import Centring
+from pacbayes._fit.posterior import Posterior
+from pacbayes._fit.sections import Context
+
+TableModel = Any  # the class itself imports this module
+
+_MOST_COMPARED = 300
+_NO_CERTIFICATE = (
+    "This model has none: nothing here bounds its error on new data. "
+    "'pacbayes certify' fits one that has."
+)
+
+
+def describe(model: TableModel, context: Context) -> Description:
+    fitted, context = model._fitted, _with_table(context, model)
+    if isinstance(fitted, Posterior):
+        fitted = fitted.with_terms(model._design.terms).summary(context.level)
+    own: Description = fitted._description(context)
+    about = _about(model)
+
+    def values() -> dict[str, Any]:
+        found = own.values() | _degrees(model)
+        return about | {key: item for key, item in found.items() if key not in about}
+
+    return own._replace(
+        title=f"{own.title} for {', '.join(model.encoding.target_names)}",
+        sections=[*own.sections, *(_further_sections(model) if context.for_page else ())],
+        values=values,
+        data=_data(about),
+    )
+
+
+def _with_table(context: Context, model: TableModel) -> Context:
+    design, statistics, encoding = model._design, model._statistics, model.encoding
+    if statistics:
+        centring = Centring.of_statistics(design.narrow(statistics))
+    else:
+        centring = Centring.of_estimator(model._fitted)
+    notes = []
+    if centring is None and any(column.levels for column in encoding.features):
+        notes.append(
+            "Only the differences between a category's levels have a meaning here. For each "
+            "level's effect, fit the model to its table again: it lacks their shares of the rows."
+        )
+    if any(column.kind == "date" for column in encoding.features):
+        notes.append("Dates count in days since 1970.")
+    if encoding.classes:
+        notes.append(f"Positive coefficients favour {encoding.classes[1]!r}.")
+    polynomial = design.polynomial
+    return context._replace(
+        names=design.names,
+        sources=design.groups,
+        deviations=statistics._moments()[1][design.used] if statistics else None,
+        centring=centring,
+        notes=notes,
+        polynomial=(polynomial.column, len(design.degrees()[0])) if polynomial else None,
+    )
+
+
+def _about(model: TableModel) -> dict[str, Any]:
+    counts, statistics, certificate = model._counts, model._statistics, model._certificate
+    rows = statistics.n_samples if statistics else certificate.n_samples if certificate else None
+    return {
+        "model": model._kind,
+        "target": model.encoding.target_names[0],
+        "classes": model.encoding.classes,
+        "rows": counts.used if counts else rows,
+        "rows_dropped": counts.dropped if counts else None,
+        "missing": counts.missing if counts else None,
+        "total_weight": rows if model.encoding.weights else None,
+        "reference_levels": [model._design.all_names[j] for j in model._design.references],
+        "certificate": certificate.to_dict() if certificate else None,
+    }
+
+
+def _degrees(model: TableModel) -> dict[str, Any]:
+    if (polynomial := model._design.polynomial) is None:
+        return {}
+    others = len(model._design.degrees()[0])
+    degrees = [len(each.columns) - others for each in model._fitted.selection_.models]
+    found = {"column": polynomial.column, "centre": polynomial.centre, "degrees": degrees}
+    return {"polynomial": found}
+
+
+def _data(about: dict[str, Any]) -> Section:
+    if about["rows"] is None:
+        return Section("Data")
+    lead = f"{counted(about['rows'], 'row')} used"
+    if about["total_weight"] is not None:
+        lead += f", of total weight {format_cell(about['total_weight'])}"
+    if about["rows_dropped"]:
+        lead += f"; {about['rows_dropped']:,} dropped for missing values"
+    missing = list((about["missing"] or {}).items())
+    return Section("Data", ["column", "missing cells"], missing, lead=f"{lead}.")
+
+
+def _further_sections(model: TableModel) -> list[Section]:
+    """What a page adds, since the statistics give it for nothing."""
+    sections = []
+    if model._plain_posterior:
+        title = "Evidence of the uncertified Bayesian fit to the same rows"
+        sections.append(model._plain_posterior.summary()._evidence(title, 0))
+    if model._statistics and not hasattr(model._fitted, "selection_"):
+        sections.append(_subsets(model))
+    if not model._certificate:
+        sections.append(Section("Certificate", notes=[_NO_CERTIFICATE]))
+    return sections
+
+
+def _subsets(model: TableModel) -> Section:
+    """The comparison that `pacbayes select` would make with its defaults."""
+    from pacbayes._fit.selection import select
+    from pacbayes._fit.selection_sections import comparison
+
+    assert model._statistics is not None
+    fitted = model._fitted
+    intercept = getattr(getattr(fitted, "options", fitted), "fit_intercept", True)
+    design = Design(model.encoding).with_references(intercept)
+    try:
+        if len(design.used) > _MOST_COMPARED:
+            raise ValueError("there are too many columns for a quick one. Run 'pacbayes select'")
+        with warnings.catch_warnings(action="ignore"):  # the section's advice repeats them
+            statistics = design.narrow(model._statistics)
+            selection = select(statistics, groups=design.groups, fit_intercept=intercept, n_best=10)
+    except (ValueError, NumericalError) as error:
+        return Section("Model comparison", advice=[f"None was made: {error}."])
+    section = comparison(selection, Context(sources=design.groups))
+    aside = (
+        "This comparison of subsets of the columns is for information. The model above uses all."
+    )
+    return section._replace(title="Model comparison", notes=[aside, *section.notes])
