@@ -50,18 +50,15 @@ class LassoPath(Described):
             "mean_squared_errors": self.mean_squared_errors.tolist(),
         }
 
-    def _description(self) -> Description:
-        return Description("", [Section("Lasso path", _HEADER, self._changes())], self.to_dict)
-
     def _labels(self) -> tuple[str, ...]:
         return self.feature_names or tuple(f"x{j}" for j in range(self.coefs.shape[1]))
 
-    def _changes(self) -> list[tuple[object, ...]]:
+    def _description(self) -> Description:
         """The ends of the path, and the fits at which columns have entered or left."""
         labels = self._labels()
         used = self.coefs != 0
         steps = np.diff(used.astype(np.int8), axis=0, prepend=0)
-        return [
+        rows = [
             (
                 self.alphas[i],
                 used[i].sum(),
@@ -71,6 +68,7 @@ class LassoPath(Described):
             for i, step in enumerate(steps)
             if step.any() or i in (0, len(steps) - 1)
         ]
+        return Description("", [Section("Lasso path", _HEADER, rows)], self.to_dict)
 
 
 def lasso_path(

@@ -30,7 +30,6 @@ from pacbayes._data.statistics import PRECISIONS
 from pacbayes._fit.posterior import Options
 
 _DEFAULT_SIZES = np.round(10 ** (np.arange(10, 151) / 10)).astype(np.int64)
-_HEADER = ("rows", "log evidence", "empirical risk", "KL")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,16 +49,18 @@ class Sweep(Described):
     coef: FloatArray
     intercept: FloatArray
 
-    def _table(self) -> tuple[tuple[str, ...], list[tuple[object, ...]]]:
-        terms = np.stack([self.log_evidence, self.empirical_risk, self.kl], axis=-1)
-        pairs = list(zip(self.sizes.tolist(), terms.tolist(), strict=True))
-        if terms.ndim == 2:
-            return _HEADER, [(size, *row) for size, row in pairs]
-        rows = [(k, size, *row) for size, targets in pairs for k, row in enumerate(targets)]
-        return ("target", *_HEADER), rows
-
     def _description(self) -> Description:
-        return Description("", [Section("Sweep", *self._table())], self.to_dict)
+        terms = np.stack([self.log_evidence, self.empirical_risk, self.kl], axis=-1)
+        by_target = np.moveaxis(terms, 1, 0) if terms.ndim == 3 else [terms]
+        sections = [
+            Section(
+                f"Sweep, target {k}" if terms.ndim == 3 else "Sweep",
+                ("rows", "log evidence", "empirical risk", "KL"),
+                list(zip(self.sizes, *table.T, strict=True)),
+            )
+            for k, table in enumerate(by_target)
+        ]
+        return Description("", sections, self.to_dict)
 
     def __repr__(self) -> str:
         return f"<Sweep: {self.sizes.size} sizes, {self.sizes.min()} to {self.sizes.max()} rows>"

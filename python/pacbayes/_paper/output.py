@@ -55,7 +55,8 @@ class PaperResults(Described):
             n = version.table["n"]
             shown = np.isin(n, 10 ** np.arange(8)) | (n == n[-1])
             rows = _rows({name: version.table[name][shown] for name in _SHOWN})
-            sections.append(Section(version.caption, tuple(_SHOWN.values()), rows, [_CAVEAT]))
+            title = version.caption.replace("\n", ": ")
+            sections.append(Section(title, tuple(_SHOWN.values()), rows, [_CAVEAT]))
         written = Section(f"Wrote {len(self.files)} files to {self.files[0].parent}")
         return Description("", [*sections, written], self.to_dict)
 

@@ -60,9 +60,8 @@ def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
     )
     for label, loss, color in bars:
         if loss is not None:
-            value = _readable(result, loss)
             # Rounded up as in the sentence, so that the label claims no more than the bound.
-            text = result._loss.bound_text(loss)
+            value, text = _readable(result, loss), result._loss.bound_text(loss)
             ax.bar_label(ax.barh(label, value, height=0.6, color=color), [text], padding=4)
     ax.yaxis.set_inverted(True)
     ax.margins(x=0.12)
