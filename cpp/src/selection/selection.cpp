@@ -63,10 +63,11 @@ Candidates subset_method(const SelectionOptions& options, Index groups) {
   }
   const Index limit = tuned ? max_tuned_groups : max_enumerated_groups;
   if (method == Candidates::subsets && groups > limit) {
-    throw InputError(
-        std::to_string(groups) + " columns have too many subsets to enumerate: the " + "limit is " +
-        std::to_string(limit) + (tuned ? " when each model's variances are fitted" : "") +
-        ". Use the seeded stochastic \"search\"" + (searchable ? "" : ", with " + search_needs));
+    throw InputError(std::to_string(groups) + " columns have too many subsets to enumerate: the " +
+                     "limit is " + std::to_string(limit) +
+                     (tuned ? " when each model's variances are fitted" : "") +
+                     ". Use a stochastic search, models=\"search\"" +
+                     (searchable ? "" : ", with " + search_needs));
   }
   return method;
 }
