@@ -112,7 +112,7 @@ def test_keywords_become_flags_but_column_names_stay():
 @pytest.mark.parametrize(
     "name", ["noise_variance", "`drop`", "a n_best b", "prior='g'", 'it\'s `drop` or "n_best"']
 )
-def test_a_column_named_like_an_option_keeps_its_name(name):
+def test_a_column_named_like_an_option_keeps_its_name(data, name):
     frame = houses().assign(**{name: [f"person {k}" for k in range(300)]})
     message = error_of("fit", written(frame, "noise_variance.csv"), "-t", "price")
     assert repr(name) in message
