@@ -2,13 +2,11 @@
 #include <tuple>
 
 #include "common.hpp"
-#include "pacbayes/certify/margin.hpp"
 #include "pacbayes/glm/logistic.hpp"
 
 namespace pacbayes::bindings {
-namespace {
 
-void bind_logistic(py::module_& module) {
+PACBAYES_TOPIC(glm, module) {
   py::enum_<Intercept>(module, "Intercept")
       .value("none", Intercept::none)
       .value("flat", Intercept::flat)
@@ -40,30 +38,6 @@ void bind_logistic(py::module_& module) {
     }));
   });
   module.def("divergence_from_scale_mixture", &divergence_from_scale_mixture);
-}
-
-void bind_margin(py::module_& module) {
-  module.def("normalised_margins", [](const Doubles& coefficients, double intercept,
-                                      double constant, py::handle data, py::handle y, int threads) {
-    const Rows x = view_rows(data), labels = view_rows(y);
-    return to_array(without_gil([&] {
-      return normalised_margins(span_of(coefficients), intercept, constant, x, labels, {threads});
-    }));
-  });
-  module.def("margin_errors", [](const Doubles& margins, double scale) {
-    return without_gil([&] { return margin_errors(span_of(margins), scale); });
-  });
-  module.def("margin_divergence", &margin_divergence);
-  module.def("best_margin_scale", [](const Doubles& margins, double rows, double delta) {
-    return without_gil([&] { return best_margin_scale(span_of(margins), rows, delta); });
-  });
-}
-
-}  // namespace
-
-PACBAYES_TOPIC(glm, module) {
-  bind_logistic(module);
-  bind_margin(module);
 }
 
 }  // namespace pacbayes::bindings

@@ -36,6 +36,20 @@ PACBAYES_TOPIC(linear, module) {
       .def(
           "covariance",
           [](const Self& self) { return to_array(without_gil([&] { return self.covariance(); })); })
+      .def("predict",
+           [](const Self& self, py::handle x, int threads) {
+             return value_per_row(x, [&](const Rows& rows, double* out) {
+               predict_draws(self, {}, {}, rows, out, {threads});
+             });
+           })
+      .def("moments",
+           [](const Self& self, py::handle x, int threads) {
+             py::array_t<double> spread(view_rows(x).size());
+             const auto fill = [&, spreads = spread.mutable_data()](const Rows& rows, double* out) {
+               predict_moments(self, rows, out, spreads, {threads});
+             };
+             return std::pair(value_per_row(x, fill), spread);
+           })
       .def("predict_draws", clipped<Doubles>(predict_draws))
       .def("predict_average", clipped<Doubles>(predict_average))
       .def("predict_chosen", clipped<Indices>(predict_chosen))

@@ -1,11 +1,10 @@
 #include "pacbayes/regression/posterior.hpp"
 
-#include <map>
 #include <string>
 
-#include "common.hpp"
 #include "pacbayes/linear/effects.hpp"
 #include "pacbayes/regression/prediction.hpp"
+#include "regression.hpp"
 
 namespace pacbayes::bindings {
 namespace {
@@ -16,12 +15,8 @@ using Array = py::array_t<double>;
 PosteriorOptions checked_options(const std::string& prior, Optional prior_variance,
                                  Optional noise_variance, bool fit_intercept, Optional g,
                                  Optional lambda) {
-  static const std::map<std::string, Prior> priors{{"isotropic", Prior::isotropic},
-                                                   {"scaled", Prior::scaled},
-                                                   {"g", Prior::g},
-                                                   {"ard", Prior::ard}};
   const PosteriorOptions options{
-      priors.at(prior), prior_variance, noise_variance, fit_intercept, g, lambda};
+      prior_named(prior), prior_variance, noise_variance, fit_intercept, g, lambda};
   options.check();
   return options;
 }

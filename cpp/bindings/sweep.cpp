@@ -1,10 +1,8 @@
-// pacbayes._core.sweep
-
 #include "pacbayes/regression/sweep.hpp"
 
 #include <algorithm>
 
-#include "common.hpp"
+#include "regression.hpp"
 
 namespace pacbayes::bindings {
 namespace {
@@ -21,23 +19,18 @@ void update(Sweep& sweep, py::handle x, py::handle y, py::handle weights,
 // Each array has one entry, or for the coefficients one row, a fit.
 py::dict results(const Sweep& sweep) {
   const std::vector<PrefixFit>& fits = sweep.fits();
-  const auto gather = [&](double (*field)(const PrefixFit&)) {
-    std::vector<double> values(fits.size());
-    std::ranges::transform(fits, values.begin(), field);
-    return to_array(values);
-  };
   Matrix coefficients(std::ssize(fits), sweep.statistics().features());
   for (Index i = 0; i < coefficients.rows(); ++i)
     std::ranges::copy(fits[i].coefficients, coefficients.row(i));
   return py::dict(
-      "n_effective"_a = gather([](const PrefixFit& fit) { return fit.n_effective; }),
-      "log_evidence"_a = gather([](const PrefixFit& fit) { return fit.terms.log_evidence; }),
-      "empirical_risk"_a = gather([](const PrefixFit& fit) { return fit.terms.empirical_risk; }),
-      "kl"_a = gather([](const PrefixFit& fit) { return fit.terms.kl; }),
-      "noise_variance"_a = gather([](const PrefixFit& fit) { return fit.noise_variance; }),
-      "intercept"_a = gather([](const PrefixFit& fit) { return fit.intercept; }),
-      "digits"_a = gather([](const PrefixFit& fit) { return fit.digits; }),
-      "coef"_a = to_array(coefficients));
+      "n_effective"_a = each(fits, &PrefixFit::n_effective),
+      "log_evidence"_a = each(fits, [](const PrefixFit& fit) { return fit.terms.log_evidence; }),
+      "empirical_risk"_a =
+          each(fits, [](const PrefixFit& fit) { return fit.terms.empirical_risk; }),
+      "kl"_a = each(fits, [](const PrefixFit& fit) { return fit.terms.kl; }),
+      "noise_variance"_a = each(fits, &PrefixFit::noise_variance),
+      "intercept"_a = each(fits, &PrefixFit::intercept),
+      "digits"_a = each(fits, &PrefixFit::digits), "coef"_a = to_array(coefficients));
 }
 
 }  // namespace

@@ -17,13 +17,13 @@ py::array_t<double> weights_from(const Compute& compute) {
   return to_array(without_gil(compute));
 }
 
-voters::Tally tally(py::handle values, const Doubles& y, std::optional<Ends> range,
-                    const Flags& counted, bool pairs, int threads) {
+voters::Scorecard score_voters(py::handle values, const Doubles& y, std::optional<Ends> range,
+                               const Flags& counted, bool pairs, int threads) {
   const Rows rows = view_rows(values);
   std::optional<voters::Targets> targets;
   if (range) targets = {span_of(y), {range->first, range->second}};
   const WithoutGil released;
-  return voters::tally(rows, targets, span_of(counted), pairs, {threads});
+  return voters::score_voters(rows, targets, span_of(counted), pairs, {threads});
 }
 
 py::array_t<Index> plurality(py::handle votes, const Doubles& weights, Index classes) {
@@ -51,33 +51,34 @@ py::array_t<double> clipped_average(py::handle predictions, const Doubles& weigh
 }  // namespace
 
 PACBAYES_TOPIC(voters, module) {
-  py::class_<voters::Tally>(module, "Tally")
-      .def(py::init(&tally))
+  py::class_<voters::Scorecard>(module, "Scorecard")
+      .def(py::init(&score_voters))
       .def_property_readonly("risks",
-                             [](const voters::Tally& self) { return to_array(self.risks); })
+                             [](const voters::Scorecard& self) { return to_array(self.risks); })
       .def_property_readonly("counts",
-                             [](const voters::Tally& self) { return to_array(self.counts); })
-      .def_readonly("least_overlap", &voters::Tally::least_overlap)
-      .def_readonly("zero_one", &voters::Tally::zero_one)
+                             [](const voters::Scorecard& self) { return to_array(self.counts); })
+      .def_readonly("least_overlap", &voters::Scorecard::least_overlap)
+      .def_readonly("zero_one", &voters::Scorecard::zero_one)
       .def("gibbs_risk",
-           [](const voters::Tally& self, const Doubles& weights) {
+           [](const voters::Scorecard& self, const Doubles& weights) {
              return voters::gibbs_risk(self, span_of(weights));
            })
       .def("tandem_risk",
-           [](const voters::Tally& self, const Doubles& weights) {
+           [](const voters::Scorecard& self, const Doubles& weights) {
              return voters::tandem_risk(self, span_of(weights));
            })
       .def(
           "soft_erm",
-          [](const voters::Tally& self, const Doubles& prior, double beta) {
+          [](const voters::Scorecard& self, const Doubles& prior, double beta) {
             return weights_from([&] { return voters::soft_erm(self.risks, span_of(prior), beta); });
           })
       .def("minimise_gibbs",
-           [](const voters::Tally& self, const Doubles& prior, double n, double delta) {
+           [](const voters::Scorecard& self, const Doubles& prior, double n, double delta) {
              return weights_from(
                  [&] { return voters::minimise_gibbs(self, span_of(prior), n, delta); });
            })
-      .def("minimise_tandem", [](const voters::Tally& self, const Doubles& prior, double delta) {
+      .def("minimise_tandem", [](const voters::Scorecard& self, const Doubles& prior,
+                                 double delta) {
         return weights_from([&] { return voters::minimise_tandem(self, span_of(prior), delta); });
       });
   module.def("plurality", plurality);

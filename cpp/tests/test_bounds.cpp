@@ -1,4 +1,4 @@
-// The kl inverse, the sweep and the voters' tally, against scalar loops.
+// The kl inverse, the sweep and the voters' card, against scalar loops.
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -48,15 +48,15 @@ void test_tally() {
   constexpr Index rows = 2001, count = 50;
   const Matrix predictions = normal_matrix(rows, count, 3);
   const std::vector<double> y(rows, 0.5);
-  const voters::Tally tally =
-      voters::tally(rows_of(predictions), voters::Targets{y, {-1, 1}}, {}, true, {3});
+  const voters::Scorecard card =
+      voters::score_voters(rows_of(predictions), voters::Targets{y, {-1, 1}}, {}, true, {3});
   const auto error = [&](Index i, Index j) {
     return (std::clamp(predictions(i, j), -1.0, 1.0) - 0.5) / 2;
   };
   for (Index j = 0; j < count; ++j) {
     double sum = 0;
     for (Index i = 0; i < rows; ++i) sum += std::max(error(i, j) * error(i, 7), 0.0);
-    check_near(tally.tandem(7, j), sum / rows, 1e-13, "a pair's tandem loss");
+    check_near(card.tandem(7, j), sum / rows, 1e-13, "a pair's tandem loss");
   }
 }
 

@@ -6,7 +6,7 @@ import pytest
 import pacbayes as pb
 from pacbayes._certify.learner import Seen
 from pacbayes._certify.study import Study
-from pacbayes._core import glm
+from pacbayes._core import margin
 from support.classifier_simulation import (
     METHODS,
     allowed_failures,
@@ -44,7 +44,7 @@ def test_less_confidence_than_promised_is_caught(method):
 @pytest.mark.parametrize("method", ["data-free prior", "margin", "laplace"])
 def test_leaving_out_the_divergence_is_caught(method, monkeypatch):
     # The bound holds at any scale, and without the divergence the best would be a large one.
-    monkeypatch.setattr(glm, "best_margin_scale", lambda *_: 100.0)
+    monkeypatch.setattr(margin, "best_margin_scale", lambda *_: 100.0)
     # One column of signal makes it worth fitting the noise in the others too.
     noise = populations()[NOISE]
     population = noise._replace(positive=np.where(noise.X[:, 0] > 0, 0.9, 0.1), n=120)

@@ -10,7 +10,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import pacbayes as pb
 from pacbayes._certify import margin
-from pacbayes._core import glm
+from pacbayes._core import margin as core
 from support.classifiers import Batches, logistic_rows, reference_values
 
 
@@ -25,9 +25,9 @@ def slow_bounds(model, X, y, scales, constant):
 def test_reference_values(shared, instruction_set):
     for inputs, value in reference_values(shared, "margin_bound"):
         margins, scale = inputs["margins"], inputs["mu"]
-        risk = glm.margin_errors(margins, scale) / len(margins)
+        risk = core.margin_errors(margins, scale) / len(margins)
         n = len(margins) * inputs["repeat"]
-        bound = pb.bounds.seeger(risk, glm.margin_divergence(scale), n, inputs["delta"])
+        bound = pb.bounds.seeger(risk, core.margin_divergence(scale), n, inputs["delta"])
         assert bound == pytest.approx(value, rel=1e-11, abs=0)
 
 

@@ -116,14 +116,6 @@ class RowRotations {
   std::vector<double> squares_;
 };
 
-Matrix transposed(const Matrix& matrix) {
-  Matrix result(matrix.columns(), matrix.rows());
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    for (Index j = 0; j < matrix.columns(); ++j) result(j, i) = matrix(i, j);
-  }
-  return result;
-}
-
 // Fills the rows from `rank` on with an orthonormal basis of what the earlier, orthonormal rows
 // leave out, by Householder reflections.
 void complete_basis(Matrix& basis, Index rank) {
@@ -161,6 +153,28 @@ SingularDecomposition jacobi_singular(Matrix matrix, const Matrix& targets) {
 }
 
 }  // namespace
+
+Matrix transposed(const Matrix& matrix) {
+  Matrix result(matrix.columns(), matrix.rows());
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    for (Index j = 0; j < matrix.columns(); ++j) result(j, i) = matrix(i, j);
+  }
+  return result;
+}
+
+std::optional<EigenDecomposition> lapack_eigen(Matrix matrix) {
+  const auto dsyevd = lapack().dsyevd;
+  if (dsyevd == nullptr) return std::nullopt;
+  int order = static_cast<int>(matrix.rows()), info = 0;
+  int work_size = 1 + 70 * order + 2 * order * order, integer_size = 3 + 5 * order;
+  std::vector<double> values(order), work(work_size);
+  std::vector<int> integers(integer_size);
+  char vectors = 'V', lower = 'L';
+  dsyevd(&vectors, &lower, &order, matrix.data(), &order, values.data(), work.data(), &work_size,
+         integers.data(), &integer_size, &info);
+  if (info != 0) return std::nullopt;
+  return EigenDecomposition{std::move(values), std::move(matrix)};
+}
 
 SingularDecomposition singular_decomposition(const Matrix& matrix, const Matrix& targets,
                                              bool graded) {

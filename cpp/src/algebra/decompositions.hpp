@@ -16,9 +16,10 @@ struct EigenDecomposition {
   Matrix vectors;              // one a row
 };
 
-// Of a matrix of cross-products, to within rounding of its largest eigenvalue. Nothing if the
-// iteration does not settle.
-std::optional<EigenDecomposition> eigen_decomposition(Matrix matrix, const Execution& execution);
+// Of a symmetric matrix. Nothing if the host has lent no LAPACK, or the iteration does not settle.
+std::optional<EigenDecomposition> lapack_eigen(Matrix matrix);
+
+Matrix transposed(const Matrix& matrix);
 
 // matrix = U diag(values) V', with the rows of `right` those of V' and then a basis of the rest.
 struct SingularDecomposition {

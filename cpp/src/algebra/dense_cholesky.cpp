@@ -16,14 +16,18 @@ constexpr Index strip_rows = 16;
 
 DenseCholesky::DenseCholesky(Matrix lower) : lower_(std::move(lower)) {}
 
-std::optional<DenseCholesky> DenseCholesky::factorise(Matrix matrix) {
+std::optional<DenseCholesky> DenseCholesky::factorise(Matrix matrix, double least_pivot,
+                                                      Index* failed_row) {
   for (Index first = 0; first < matrix.rows(); first += strip_rows) {
     checkpoint();
     const Index end = std::min(first + strip_rows, matrix.rows());
     for (Index j = 0; j < end; ++j) {
       for (Index i = std::max(first, j); i < end; ++i) {
         const double rest = matrix(i, j) - dot(matrix.row(i), matrix.row(j), j);
-        if (i == j && !(rest > 1e-15 * matrix(i, i))) return std::nullopt;
+        if (i == j && !(rest > least_pivot * matrix(i, i))) {
+          if (failed_row != nullptr) *failed_row = i;
+          return std::nullopt;
+        }
         matrix(i, j) = i == j ? std::sqrt(rest) : rest / matrix(j, j);
       }
     }
@@ -37,9 +41,15 @@ double DenseCholesky::log_determinant() const {
   return sum;
 }
 
+void DenseCholesky::whiten(double* v, Index first) const {
+  for (Index i = first; i < lower_.rows(); ++i) {
+    v[i] = (v[i] - dot(lower_.row(i) + first, v + first, i - first)) / lower_(i, i);
+  }
+}
+
 std::vector<double> DenseCholesky::solve(std::vector<double> right_side) const {
   double* x = right_side.data();
-  for (Index i = 0; i < lower_.rows(); ++i) x[i] = (x[i] - dot(lower_.row(i), x, i)) / lower_(i, i);
+  whiten(x);
   for (Index i = lower_.rows() - 1; i >= 0; --i) {
     x[i] /= lower_(i, i);
     add_multiple(-x[i], lower_.row(i), x, i);

@@ -10,6 +10,7 @@
 
 #include "bounds/gaussian_checks.hpp"
 #include "bounds/special.hpp"
+#include "pacbayes/algebra/dense_cholesky.hpp"
 #include "pacbayes/base/execution.hpp"
 #include "pacbayes/base/matrix.hpp"
 
@@ -45,34 +46,19 @@ Matrix symmetric_matrix(const char* name, std::span<const double> values, Index 
   return matrix;
 }
 
-struct Cholesky {
-  Matrix lower;
-  std::vector<double> pivots;  // the squares of the diagonal, before the root's rounding
+// Of matrix + jitter I. `complaint` is thrown if that is not positive definite.
+DenseCholesky factorise(Matrix matrix, double jitter, const std::string& complaint) {
+  for (Index i = 0; i < matrix.rows(); ++i) matrix(i, i) += jitter;
+  Index row = 0;
+  if (auto cholesky = DenseCholesky::factorise(std::move(matrix), 0, &row)) return *cholesky;
+  throw InputError(complaint + "; it fails at row " + std::to_string(row));
+}
 
-  // Of matrix + jitter I. `complaint` is thrown if that is not positive definite.
-  Cholesky(const Matrix& matrix, double jitter, const std::string& complaint)
-      : lower(matrix.rows(), matrix.rows()) {
-    for (Index i = 0; i < matrix.rows(); ++i) {
-      checkpoint();
-      double pivot = matrix(i, i) + jitter;
-      for (Index j = 0; j < i; ++j) {
-        lower(i, j) = (matrix(i, j) - dot(lower.row(i), lower.row(j), j)) / lower(j, j);
-        pivot = std::fma(-lower(i, j), lower(i, j), pivot);
-      }
-      if (!(pivot > 0.0)) throw InputError(complaint + "; it fails at row " + std::to_string(i));
-      pivots.push_back(pivot);
-      lower(i, i) = std::sqrt(pivot);
-    }
-  }
-
-  // Overwrites v, which is zero before `first`, with lower^-1 v.
-  void solve(std::vector<double>& v, Index first) const {
-    checkpoint();
-    for (Index i = first; i < lower.rows(); ++i) {
-      v[i] = (v[i] - dot(lower.row(i) + first, v.data() + first, i - first)) / lower(i, i);
-    }
-  }
-};
+// The square of L(j, j), without the rounding of its root.
+double pivot(Gaussian gaussian, const DenseCholesky& cholesky, Index j) {
+  const Matrix& lower = cholesky.lower();
+  return gaussian.covariance[j * lower.rows() + j] - dot(lower.row(j), lower.row(j), j);
+}
 
 double squared_length(std::span<const double> v) { return dot(v.data(), v.data(), std::ssize(v)); }
 
@@ -110,8 +96,8 @@ Matrix posterior_covariance(Gaussian posterior) {
   const Index size = std::ssize(posterior.mean);
   check_vector("mean", posterior.mean, size);
   Matrix covariance = symmetric_matrix("covariance", posterior.covariance, size);
-  [[maybe_unused]] const Cholesky checked(covariance, 1e-9 * std::abs(trace(covariance)) + 1e-300,
-                                          "covariance must be positive semi-definite");
+  factorise(covariance, 1e-9 * std::abs(trace(covariance)) + 1e-300,
+            "covariance must be positive semi-definite");
   return covariance;
 }
 
@@ -145,22 +131,23 @@ double gaussian_kl(Gaussian q, Gaussian p) {
   const Index size = std::ssize(q.mean);
   check_vector("mean_q", q.mean, size);
   check_vector("mean_p", p.mean, size);
-  const Cholesky of_q(symmetric_matrix("cov_q", q.covariance, size), 0.0,
-                      "cov_q must be positive definite");
-  const Cholesky of_p(symmetric_matrix("cov_p", p.covariance, size), 0.0,
-                      "cov_p must be positive definite");
+  const auto of_q = factorise(symmetric_matrix("cov_q", q.covariance, size), 0.0,
+                              "cov_q must be positive definite");
+  const auto of_p = factorise(symmetric_matrix("cov_p", p.covariance, size), 0.0,
+                              "cov_p must be positive definite");
 
   // In the coordinates that whiten p, every term is positive, so nothing cancels.
   std::vector<double> v(q.mean.begin(), q.mean.end());
   add_multiple(-1.0, p.mean.data(), v.data(), size);
-  of_p.solve(v, 0);
+  of_p.whiten(v.data());
   double twice = squared_length(v);
   for (Index j = 0; j < size; ++j) {
-    for (Index i = j; i < size; ++i) v[i] = of_q.lower(i, j);
-    of_p.solve(v, j);
+    for (Index i = j; i < size; ++i) v[i] = of_q.lower()(i, j);
+    checkpoint();
+    of_p.whiten(v.data(), j);
     twice += squared_length(std::span(v).subspan(j + 1));
-    twice +=
-        deviance(of_p.pivots[j], of_q.pivots[j], of_q.pivots[j] - of_p.pivots[j]) / of_p.pivots[j];
+    const double pivot_p = pivot(p, of_p, j), pivot_q = pivot(q, of_q, j);
+    twice += deviance(pivot_p, pivot_q, pivot_q - pivot_p) / pivot_p;
   }
   return std::isnan(twice) ? infinity : 0.5 * twice;  // NaN comes of an overflow
 }

@@ -31,7 +31,7 @@ struct Integrand {
 
   [[nodiscard]] double z(double x) const { return (1.0 - load) + load * std::exp(x); }
 
-  // Up to a constant.
+  // The log density of x, up to a constant.
   [[nodiscard]] double log_density(double x) const { return -half_n * exp_remainder(x); }
 
   // h less its term linear in u, whose mean is zero. Never negative.
@@ -54,7 +54,7 @@ struct Integrand {
   }
 };
 
-// The local maxima, from left to right. None if they lie beyond the range of doubles.
+// The integrand's local maxima, from left to right. None if they lie beyond the range of doubles.
 std::vector<double> find_peaks(const Integrand& f) {
   constexpr double stride = 1.0 / 16;
   int strides = 40 * 16;  // left of this, the slope changes sign once at most

@@ -33,7 +33,7 @@ double snap(double scale, double base, int least, int most) {
 }
 
 Whitened ridge_posterior(const Spectrum& spectrum, double curvature) {
-  const Index size = spectrum.basis.rows();
+  const Index size = spectrum.directions();
   Whitened posterior{std::vector<double>(size), std::vector<double>(size)};
   for (Index i = 0; i < spectrum.rank(); ++i) {
     const double singular = spectrum.singular_values[i];
@@ -79,10 +79,10 @@ Matrix boundary_axes(const LinearModel& fit, const Rows& x, const Rows& labels,
   predict_draws(fit, {}, {}, x, closeness.data(), execution);
   for (double& score : closeness) score = std::exp(-std::min(std::abs(score), 20.0));
   const Rows weights = Rows::row_major(closeness.data(), x.size(), 1);
-  Spectrum spectrum = decompose(equations_with_constant(x, labels, &weights, execution),
-                                std::vector<double>(x.columns() + 1, 1.0), execution);
-  require_orthonormal(spectrum.basis);
-  return std::move(spectrum.basis);
+  const Spectrum spectrum = decompose(equations_with_constant(x, labels, &weights, execution),
+                                      std::vector<double>(x.columns() + 1, 1.0), execution);
+  require_orthonormal(spectrum.basis());
+  return spectrum.basis();
 }
 
 // A mean of the given length along `direction`, with noise of about a third of the typical score.
@@ -128,7 +128,7 @@ DataFreeStart start_regression(const Rows& x, const Rows& y, double unit, bool t
     // The tolerance loss of a noisy row curves most when the noise is about the tolerance.
     const double noise = std::sqrt(spectrum.residuals[0] / static_cast<double>(x.size()));
     const double bend = tolerance_loss ? 0.5 * std::pow(std::max(noise / unit, 1.0), -3) : 2;
-    DataFreeStart start{centred_prior(spectrum.basis),
+    DataFreeStart start{centred_prior(spectrum.basis()),
                         {ridge_posterior(spectrum, beta * bend / unit / unit)}};
     const LinearModel posterior = start.guesses[0].applied_to(start.prior);
     std::vector<double> next = on_grid(better_scale(posterior, 0, d, scales[0]),

@@ -55,19 +55,7 @@ LinearModel learn_regression(const Statistics& statistics, double fallback, bool
   std::vector<double> mean(d + 1);
   mean[d] = fallback;
   if (statistics.rows() == 0) return {std::vector<double>(d), mean};
-  const Posterior posterior(statistics, {}, execution);
-  const TargetFit& fit = posterior.target(0);
-  std::ranges::copy(fit.coefficients, mean.begin());
-  mean[d] = posterior.level(0);
-  if (!spread) return {posterior.centre(), mean};
-  const Index directions = std::ssize(fit.coordinate_variances);
-  Matrix factor(directions + 1, d + 1);
-  for (Index k = 0; k < directions; ++k) {
-    add_multiple(std::sqrt(fit.coordinate_variances[k]), fit.spectrum->basis.row(k), factor.row(k),
-                 d);
-  }
-  factor(directions, d) = std::sqrt(fit.level_variance);
-  return {posterior.centre(), std::move(mean), std::move(factor)};
+  return Posterior(statistics, {}, execution).model(0, spread);
 }
 
 LinearModel tune_for_tolerance(const LinearModel& model, Interval clip, const Rows& x,

@@ -87,16 +87,16 @@ class PairSums {
     });
   }
 
-  void finish(Index rows, Tally& tally) {
-    tally.least_overlap = rows;
+  void finish(Index rows, Scorecard& card) {
+    card.least_overlap = rows;
     for (Index j = 0; j < products_.rows(); ++j) {
       for (Index k = 0; k <= j; ++k) {
         const double shared = overlaps_.rows() > 0 ? overlaps_(j, k) : rows;
         products_(k, j) = products_(j, k) = shared > 0 ? products_(j, k) / shared : 1.0;
-        tally.least_overlap = std::min(tally.least_overlap, shared);
+        card.least_overlap = std::min(card.least_overlap, shared);
       }
     }
-    tally.tandem = std::move(products_);
+    card.tandem = std::move(products_);
   }
 
  private:
@@ -113,8 +113,8 @@ void check_shapes(const Rows& rows, std::span<const double> weights, Index resul
 
 }  // namespace
 
-Tally tally(const Rows& values, const std::optional<Targets>& targets,
-            std::span<const bool> counted, bool pairs, const Execution& execution) {
+Scorecard score_voters(const Rows& values, const std::optional<Targets>& targets,
+                       std::span<const bool> counted, bool pairs, const Execution& execution) {
   const Index voters = values.columns();
   require(voters > 0, "the number of voters", "at least 1", voters);
   require(!pairs || voters <= max_paired_voters, "the number of voters",
@@ -123,7 +123,7 @@ Tally tally(const Rows& values, const std::optional<Targets>& targets,
           "that of the losses or predictions", counted.size());
   if (targets) check_targets(*targets, values.size());
 
-  Tally result;
+  Scorecard result;
   result.risks.resize(voters);
   result.counts.resize(voters);
   PairSums pair_sums(pairs ? voters : 0, targets.has_value(), !counted.empty());
@@ -163,7 +163,7 @@ void plurality(const Rows& votes, std::span<const double> weights, Index classes
         require(vote >= 0 && vote < classes, "a vote", "the index of a class", vote);
         mass[static_cast<Index>(vote)] += weights[j];
       }
-      // Only the classes that were named are visited, so the cost is free of their number.
+      // Only the classes that were named are visited, so the cost does not grow with `classes`.
       Index winner = 0;
       double heaviest = -1;
       for (Index j = 0; j < panel.columns(); ++j) {

@@ -43,11 +43,11 @@ double mean_under(std::span<const double> weights, std::span<const double> losse
 }
 
 // Each voter's rate of erring together with a random one.
-Vector joint_rates(const Tally& tally, std::span<const double> weights) {
-  check_length("weights", weights, tally.tandem.rows());
+Vector joint_rates(const Scorecard& card, std::span<const double> weights) {
+  check_length("weights", weights, card.tandem.rows());
   Vector rates(weights.size());
   for (Index j = 0; j < std::ssize(rates); ++j) {
-    rates[j] = dot(tally.tandem.row(j), weights.data(), std::ssize(weights));
+    rates[j] = dot(card.tandem.row(j), weights.data(), std::ssize(weights));
   }
   return rates;
 }
@@ -64,11 +64,11 @@ Score score(double risk, double kl, double n, double delta) {
 }
 
 // Every minimum of Seeger's bound is a soft-ERM posterior, so the search is over beta alone.
-double best_beta(const Tally& tally, std::span<const double> prior, double n, double delta) {
+double best_beta(const Scorecard& card, std::span<const double> prior, double n, double delta) {
   const auto score_at = [&](double beta) {
     checkpoint();
-    const Vector weights = soft_erm(tally.risks, prior, beta);
-    return score(gibbs_risk(tally, weights), bounds::discrete_kl(weights, prior), n, delta);
+    const Vector weights = soft_erm(card.risks, prior, beta);
+    return score(gibbs_risk(card, weights), bounds::discrete_kl(weights, prior), n, delta);
   };
   double beta = 0;
   Score best = score_at(beta);
@@ -93,24 +93,25 @@ struct TandemPoint {
   Score score;
 };
 
-TandemPoint tandem_point(const Tally& tally, std::span<const double> prior, double delta,
+TandemPoint tandem_point(const Scorecard& card, std::span<const double> prior, double delta,
                          Vector energy) {
   checkpoint();
   Vector weights = boltzmann(prior, energy);
-  Vector rates = joint_rates(tally, weights);
+  Vector rates = joint_rates(card, weights);
   const double kl = bounds::discrete_kl(weights, prior);
-  const Score found = score(mean_under(weights, rates), 2 * kl, tally.least_overlap, delta);
+  const Score found = score(mean_under(weights, rates), 2 * kl, card.least_overlap, delta);
   return {std::move(energy), std::move(weights), std::move(rates), found};
 }
 
 // Mirror descent: at a stationary point, energy = beta * rates.
-TandemPoint descend(const Tally& tally, std::span<const double> prior, double delta, Vector start) {
-  TandemPoint point = tandem_point(tally, prior, delta, std::move(start));
+TandemPoint descend(const Scorecard& card, std::span<const double> prior, double delta,
+                    Vector start) {
+  TandemPoint point = tandem_point(card, prior, delta, std::move(start));
   double step = 0.5;
   for (int round = 0; round < 3000 && step > 1e-9; ++round) {
     Vector energy = scaled(point.energy, 1 - step);
     add_multiple(step * point.score.beta, point.rates.data(), energy.data(), std::ssize(energy));
-    TandemPoint next = tandem_point(tally, prior, delta, std::move(energy));
+    TandemPoint next = tandem_point(card, prior, delta, std::move(energy));
     const double gain = point.score.bound - next.score.bound;
     if (gain > 0) point = std::move(next);
     if (std::abs(gain) < 1e-11 * step * point.score.bound) break;
@@ -128,23 +129,24 @@ Vector soft_erm(std::span<const double> risks, std::span<const double> prior, do
   return boltzmann(prior, scaled(risks, beta));
 }
 
-double gibbs_risk(const Tally& tally, std::span<const double> weights) {
-  check_length("weights", weights, std::ssize(tally.risks));
-  return mean_under(weights, tally.risks);
+double gibbs_risk(const Scorecard& card, std::span<const double> weights) {
+  check_length("weights", weights, std::ssize(card.risks));
+  return mean_under(weights, card.risks);
 }
 
-double tandem_risk(const Tally& tally, std::span<const double> weights) {
-  return mean_under(weights, joint_rates(tally, weights));
+double tandem_risk(const Scorecard& card, std::span<const double> weights) {
+  return mean_under(weights, joint_rates(card, weights));
 }
 
-Vector minimise_gibbs(const Tally& tally, std::span<const double> prior, double n, double delta) {
-  return soft_erm(tally.risks, prior, best_beta(tally, prior, n, delta));
+Vector minimise_gibbs(const Scorecard& card, std::span<const double> prior, double n,
+                      double delta) {
+  return soft_erm(card.risks, prior, best_beta(card, prior, n, delta));
 }
 
-Vector minimise_tandem(const Tally& tally, std::span<const double> prior, double delta) {
-  const double beta = best_beta(tally, prior, tally.least_overlap, delta);
-  TandemPoint from_prior = descend(tally, prior, delta, Vector(prior.size()));
-  TandemPoint from_gibbs = descend(tally, prior, delta, scaled(tally.risks, beta));
+Vector minimise_tandem(const Scorecard& card, std::span<const double> prior, double delta) {
+  const double beta = best_beta(card, prior, card.least_overlap, delta);
+  TandemPoint from_prior = descend(card, prior, delta, Vector(prior.size()));
+  TandemPoint from_gibbs = descend(card, prior, delta, scaled(card.risks, beta));
   return std::move(from_gibbs.score.bound < from_prior.score.bound ? from_gibbs.weights
                                                                    : from_prior.weights);
 }

@@ -100,9 +100,9 @@ struct Table {
 };
 
 template <class Real>
-class Sweep {
+class SubtreeWalk {
  public:
-  explicit Sweep(const Subtree& tree) : tree_(tree), free_(tree.workspace) {
+  explicit SubtreeWalk(const Subtree& tree) : tree_(tree), free_(tree.workspace) {
     for (Index row = 0; row <= tree.levels; ++row) {
       matrix_[row] = allot<Real>(row, row + 1);
       moments_[row] = allot<Real>(row, row > 0 ? row + 1 : 0);
@@ -283,7 +283,7 @@ class Sweep {
 
 template <class Real>
 void summarise(const Subtree& tree, SubtreeSummary& summary) {
-  Sweep<Real>(tree).run(summary);
+  SubtreeWalk<Real>(tree).run(summary);
 }
 
 }  // namespace

@@ -26,6 +26,14 @@ void require_size(const char* name, std::size_t size, Index expected) {
 
 }  // namespace
 
+void predict_moments(const LinearModel& model, const Rows& x, double* mean, double* spread,
+                     const Execution& execution) {
+  for_each_block(model, x, execution, [&](ModelBlock& block, Index begin) {
+    std::copy_n(block.means(), block.size(), mean + begin);
+    for (Index i = 0; i < block.size(); ++i) spread[begin + i] = std::sqrt(block.variances()[i]);
+  });
+}
+
 void predict_draws(const LinearModel& model, Interval clip, std::span<const double> normals,
                    const Rows& x, double* out, const Execution& execution) {
   if (!normals.empty()) require_size("the number of normal numbers", normals.size(), x.size());

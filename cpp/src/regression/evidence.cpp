@@ -12,10 +12,6 @@
 namespace pacbayes {
 namespace {
 
-double log_two_pi_times(double variance) {
-  return std::log(2 * std::numbers::pi) + std::log(variance);
-}
-
 struct Shrinkage {
   double kept = 0;      // the sum of the shares: the effective number of parameters
   double dropped = 0;   // the rank less `kept`
@@ -67,6 +63,10 @@ double narrowing_cost(double ratio, double singular_value) {
 }
 
 }  // namespace
+
+double log_two_pi_times(double variance) {
+  return std::log(2 * std::numbers::pi) + std::log(variance);
+}
 
 double Variances::ratio() const { return prior == 0 ? 0 : std::sqrt(prior) / std::sqrt(noise); }
 
@@ -148,7 +148,7 @@ double Evidence::slope(double log_ratio, std::optional<double> prior,
   const double unspent = (n_effective_ - rank()) + sums.dropped;
   if (prior) return unspent - sums.residual / (*prior / ratio / ratio);
   if (noise) return sums.penalty / *noise - sums.kept;
-  // Two forms of one difference: take the one whose terms are smaller.
+  // The slope has two equal forms, and the one with the smaller terms cancels less.
   const double variance = (sums.residual + sums.penalty) / n_effective_;
   return sums.kept < unspent ? sums.penalty / variance - sums.kept
                              : unspent - sums.residual / variance;
@@ -193,7 +193,8 @@ Variances Evidence::maximise(std::optional<double> prior, std::optional<double> 
   };
   if (interpolates) consider(no_noise, log_evidence(no_noise), true);
 
-  // A share takes about 2 in ln(ratio) to switch, so this step sees every hill.
+  // A direction's share goes from near 0 to near 1 over about 2 in ln(ratio), so steps of this size
+  // miss no local maximum of the evidence.
   constexpr double step = 0.125;
   const auto [low, high] = search_range(prior, noise);
   bool was_rising = slope(low, prior, noise) > 0;
@@ -205,7 +206,8 @@ Variances Evidence::maximise(std::optional<double> prior, std::optional<double> 
         const double middle = (left + right) / 2;
         (slope(middle, prior, noise) > 0 ? left : right) = middle;
       }
-      // A hill is judged by its ratio, which fits in a double even if its prior variance does not.
+      // A maximum is judged by its ratio, which fits in a double even if its prior variance does
+      // not.
       const double ratio = std::exp((left + right) / 2);
       const Variances top = along(ratio, prior, noise);
       const double value = log_evidence(ratio, top.noise);

@@ -7,34 +7,15 @@
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/posterior.hpp"
 #include "regression/column_basis.hpp"
+#include "regression/fitted_line.hpp"
 
 namespace pacbayes {
 namespace {
 
-// Events that rounding in double-double could explain are not events.
+// A column enters or leaves the lasso only for an effect that double-double's rounding cannot
+// explain.
 constexpr double least_effect = 1e-27;
 constexpr double tie = 1e-14;
-
-// Completes an estimate from its coefficients.
-PointEstimate estimate_from(const Statistics& statistics, Index response, bool fit_intercept,
-                            const std::vector<DoubleDouble>& coefficients) {
-  PointEstimate estimate;
-  DoubleDouble intercept = statistics.mean(response);
-  DoubleDouble level = intercept;
-  for (Index j = 0; j < statistics.features(); ++j) {
-    if (!std::isfinite(coefficients[j].hi)) {
-      throw NumericalError("the coefficient of column " + std::to_string(j) +
-                           " does not fit in a double: rescale that column or the target");
-    }
-    estimate.predictor.coefficients.push_back(coefficients[j].hi);
-    estimate.predictor.centre.push_back(fit_intercept ? statistics.mean(j).hi : 0);
-    intercept -= coefficients[j] * statistics.mean(j);
-    level -= coefficients[j] * statistics.mean(j).lo;
-  }
-  estimate.intercept = fit_intercept ? intercept.hi : 0;
-  estimate.predictor.level = fit_intercept ? level.hi : 0;
-  return estimate;
-}
 
 // Each column's factor in the penalty, in the scaled units.
 std::vector<double> penalty_factors(const Statistics& statistics, const Regression& regression,
@@ -182,10 +163,8 @@ std::vector<PointEstimate> ridge_modes(const Statistics& statistics, double prio
     const double residuals =
         squared_residuals(statistics, statistics.features() + target, options.fit_intercept,
                           {fit.coefficients.begin(), fit.coefficients.end()});
-    estimates.push_back({{posterior.centre(), posterior.level(target), fit.coefficients, {}},
-                         fit.intercept,
-                         residuals / statistics.weight().hi,
-                         fit.digits});
+    estimates.push_back({posterior.model(target, false), fit.intercept,
+                         residuals / statistics.weight().hi, fit.digits});
   }
   return estimates;
 }
@@ -202,18 +181,18 @@ std::vector<PointEstimate> lasso_path(const Statistics& statistics, Index target
   const double unit = regression.equations.unit(regression.response);
   Homotopy homotopy(regression, penalty_factors(statistics, regression, options.scale_columns));
   std::vector<PointEstimate> path;
-  std::vector<DoubleDouble> coefficients(regression.features());
+  ExtendedVector coefficients(regression.features());
   for (const double alpha : alphas) {
     checkpoint();
     const double penalty = alpha * unit * weight;
     homotopy.descend_to(penalty);
     for (Index j = 0; j < regression.features(); ++j) {
-      coefficients[j] = scaled(homotopy.coefficient(j, penalty), regression.coefficient_unit(j));
+      coefficients.set(j, scaled(homotopy.coefficient(j, penalty), regression.coefficient_unit(j)));
     }
-    path.push_back(
-        estimate_from(statistics, regression.response, options.fit_intercept, coefficients));
-    path.back().mean_squared_error = homotopy.squared_residuals(penalty) / weight / unit / unit;
-    path.back().digits = homotopy.digits();
+    auto [model, intercept] = fitted_line(statistics, regression.response, options.fit_intercept,
+                                          coefficients, Matrix(0, regression.features() + 1));
+    path.push_back({std::move(model), intercept,
+                    homotopy.squared_residuals(penalty) / weight / unit / unit, homotopy.digits()});
   }
   return path;
 }

@@ -6,16 +6,17 @@
 
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/relevance.hpp"
+#include "regression/fitted_line.hpp"
 
 namespace pacbayes {
 namespace {
 
 void require_independent_columns(const Spectrum& spectrum) {
   std::vector<Index> dependent;
-  for (Index j = 0; j < spectrum.basis.columns(); ++j) {
+  for (Index j = 0; j < std::ssize(spectrum.scales); ++j) {
     bool involved = spectrum.scales[j] == 0;
-    for (Index i = spectrum.rank(); i < spectrum.basis.rows(); ++i) {
-      involved = involved || std::abs(spectrum.basis(i, j)) > 1e-7 * spectrum.scales[j];
+    for (Index i = spectrum.rank(); i < spectrum.directions(); ++i) {
+      involved = involved || std::abs(spectrum.basis()(i, j)) > 1e-7 * spectrum.scales[j];
     }
     if (involved) dependent.push_back(j);
   }
@@ -29,12 +30,19 @@ void require_independent_columns(const Spectrum& spectrum) {
 // The g prior is isotropic in the coordinates that make the columns orthonormal.
 Spectrum whitened(const Spectrum& spectrum) {
   Spectrum result = spectrum;
-  result.basis = Matrix(spectrum.rank(), spectrum.basis.columns());
+  result.reduced = nullptr;
+  result.direction_errors.resize(spectrum.rank());
   for (Index i = 0; i < spectrum.rank(); ++i) {
-    add_multiple(1 / spectrum.singular_values[i], spectrum.basis.row(i), result.basis.row(i),
-                 result.basis.columns());
-    result.singular_values[i] = 1;
+    result.direction_errors[i] /= std::exchange(result.singular_values[i], 1);
   }
+  result.basis = Lazy<Matrix>([spectrum] {
+    Matrix basis(spectrum.rank(), std::ssize(spectrum.scales));
+    for (Index i = 0; i < basis.rows(); ++i) {
+      add_multiple(1 / spectrum.singular_values[i], spectrum.basis().row(i), basis.row(i),
+                   basis.columns());
+    }
+    return basis;
+  });
   return result;
 }
 
@@ -56,7 +64,7 @@ class Fitter {
                                   options.prior == Prior::isotropic && !flat
                                       ? std::vector<double>(statistics.features(), 1.0)
                                       : standardising_scales(statistics, options.fit_intercept),
-                                  execution);
+                                  execution, options.hurried);
     if (flat) require_independent_columns(spectrum);
     if (flat && !options.noise_variance) require_rows_beyond(spectrum.rank());
     if (options.prior == Prior::g) {
@@ -99,28 +107,14 @@ class Fitter {
 
   void adopt(Spectrum spectrum) {
     spectrum_ = std::make_shared<const Spectrum>(std::move(spectrum));
-    direction_errors_.assign(spectrum_->basis.rows(), 0.0);
-    std::vector<double> roots;
     double sum = 0, varying = 0;
     for (Index j = 0; j < equations_.features(); ++j) {
       const double length =
           std::sqrt(equations_(j, j).hi) / equations_.unit(j) * spectrum_->scales[j];
       sum += length * length / statistics_.weight().hi;
       varying += length > 0 ? 1 : 0;
-      roots.push_back(root_error(j));
     }
     column_variance_ = varying > 0 ? sum / varying : 0;
-    for (Index i = 0; i < spectrum_->basis.rows(); ++i) {
-      for (Index j = 0; j < equations_.features(); ++j) {
-        direction_errors_[i] =
-            std::max(direction_errors_[i], std::abs(spectrum_->basis(i, j)) * roots[j]);
-      }
-    }
-  }
-
-  double root_error(Index column) const {
-    return std::sqrt(equations_.error(column) + 1e-31 * equations_(column, column).hi) /
-           equations_.unit(column);
   }
 
   double g() const { return options_.g.value_or(statistics_.weight().hi); }
@@ -132,7 +126,7 @@ class Fitter {
           maximise_relevance(statistics_, target, options_.fit_intercept, noise, execution_);
       for (double& variance : relevance.prior_variances) variance = std::sqrt(variance);
       adopt(decompose(equations_, std::move(relevance.prior_variances), execution_));
-      return {spectrum_->basis.rows() > 0 ? 1.0 : 0.0, relevance.noise_variance};
+      return {spectrum_->directions() > 0 ? 1.0 : 0.0, relevance.noise_variance};
     }
     const Evidence evidence(*spectrum_, target, contrasts_);
     if (options_.prior != Prior::g) return evidence.maximise(options_.prior_variance, noise);
@@ -164,7 +158,7 @@ class Fitter {
 
   void set_spread(TargetFit& fit, double ratio) const {
     const double noise = fit.variances.noise / temperature_;
-    for (Index i = 0; i < spectrum_->basis.rows(); ++i) {
+    for (Index i = 0; i < spectrum_->directions(); ++i) {
       const double root = std::hypot(singular_value(i), 1 / ratio);
       fit.coordinate_variances.push_back(i < spectrum_->rank() ? noise / root / root
                                                                : fit.variances.prior);
@@ -183,14 +177,14 @@ class Fitter {
   // First-order effects of the statistics' errors on the solve and on the misfit.
   double digits(Index target, const TargetFit& fit, const Evidence& evidence, double ratio) const {
     double error = 0x1p-53;
-    for (Index i = 0; i < spectrum_->basis.rows(); ++i) {
+    for (Index i = 0; i < spectrum_->directions(); ++i) {
       const double root = std::hypot(singular_value(i), 1 / ratio);
-      if (root > 0) error += std::pow(direction_errors_[i] / root, 2);
+      if (root > 0) error += std::pow(spectrum_->direction_errors[i] / root, 2);
     }
     if (!options_.noise_variance && fit.variances.noise > 0) {
-      double root = root_error(equations_.features() + target);
+      double root = equations_.root_error(equations_.features() + target);
       for (Index j = 0; j < equations_.features(); ++j) {
-        root = std::hypot(root, root_error(j) * fit.coefficients[j]);
+        root = std::hypot(root, equations_.root_error(j) * fit.coefficients[j]);
       }
       error += std::pow(root / std::sqrt(evidence.misfit(fit.variances.ratio())), 2);
     }
@@ -205,7 +199,6 @@ class Fitter {
   double temperature_;
   Spectrum unwhitened_;
   std::shared_ptr<const Spectrum> spectrum_;
-  std::vector<double> direction_errors_;  // the root of the error of X'X along each basis vector
   double column_variance_ = 0;
 };
 
@@ -236,9 +229,10 @@ std::vector<double> TargetFit::prior_variances() const {
 
 Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& options,
                      const Execution& execution)
-    : options_(options), weight_(statistics.weight().hi), centre_(statistics.features()) {
+    : options_(options), weight_(statistics.weight().hi) {
   options.check();
   Fitter fitter(statistics, options_, contrasts(), execution);
+  centre_ = centre_of(statistics, options.fit_intercept);
   // Under Prior::ard each target replaces the fitter's spectrum, so they take turns.
   const bool shared = options.prior != Prior::ard && features() >= 64;
   std::vector<std::pair<TargetFit, ExtendedVector>> solved(statistics.targets());
@@ -246,30 +240,37 @@ Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& optio
   parallel_for(shared ? execution : Execution{1}, statistics.targets(), solve);
   for (Index k = 0; k < statistics.targets(); ++k) {
     auto& [fit, w] = solved[k];
-    DoubleDouble intercept, level;
-    if (options.fit_intercept) {
-      intercept = level = statistics.mean(features() + k);
-      for (Index j = 0; j < features(); ++j) {
-        centre_[j] = statistics.mean(j).hi;
-        intercept -= w[j] * statistics.mean(j);
-        level -= w[j] * statistics.mean(j).lo;
-      }
-    }
-    fit.intercept = intercept.hi;
+    const auto [level, intercept] =
+        place_line(statistics, features() + k, options.fit_intercept, w);
+    fit.intercept = intercept;
     const auto finite = [](double value) { return std::isfinite(value); };
     if (!finite(fit.intercept) || !std::ranges::all_of(fit.coefficients, finite) ||
         !std::ranges::all_of(fit.coordinate_variances, finite) ||
         std::isnan(fit.terms.log_evidence)) {
       throw NumericalError("the posterior is too large for doubles: rescale X or y");
     }
-    levels_.push_back(level.hi);
+    levels_.push_back(level);
     fits_.push_back(std::move(fit));
   }
 }
 
+LinearModel Posterior::model(Index k, bool with_spread) const {
+  const TargetFit& fit = target(k);
+  std::vector<double> mean = fit.coefficients;
+  mean.push_back(level(k));
+  if (!with_spread) return {centre_, mean};
+  const Matrix& basis = fit.spectrum->basis();
+  Matrix factor(basis.rows() + 1, features() + 1);
+  for (Index i = 0; i < basis.rows(); ++i) {
+    add_multiple(std::sqrt(fit.coordinate_variances[i]), basis.row(i), factor.row(i), features());
+  }
+  factor(basis.rows(), features()) = std::sqrt(fit.level_variance);
+  return {centre_, std::move(mean), std::move(factor)};
+}
+
 Matrix Posterior::covariance(Index k) const {
   const TargetFit& fit = target(k);
-  const Matrix& basis = fit.spectrum->basis;
+  const Matrix& basis = fit.spectrum->basis();
   Matrix root(features(), basis.rows()), result(features(), features());
   for (Index i = 0; i < basis.rows(); ++i) {
     const double spread = std::sqrt(fit.coordinate_variances[i]);
@@ -291,7 +292,7 @@ Matrix Posterior::draws(Index k, const Rows& normals) const {
   require(normals.columns() == features() + 1, "the number of normal columns",
           "one more than that of features", normals.columns());
   const TargetFit& fit = target(k);
-  const Matrix& basis = fit.spectrum->basis;
+  const Matrix& basis = fit.spectrum->basis();
   Matrix result(normals.size(), features() + 1);
   for (Index draw = 0; draw < normals.size(); ++draw) {
     checkpoint();

@@ -83,13 +83,13 @@ class IntervalSolver {
 
   Buffers buffers(Index capacity) const {
     const Index components = std::ssize(mixture_.weights);
-    return {Panel(1, capacity), Panel(fit_.spectrum->basis.rows(), capacity),
+    return {Panel(1, capacity), Panel(fit_.spectrum->directions(), capacity),
             Panel(components, capacity), Panel(components, capacity)};
   }
 
   void project(const Panel& rows, Buffers& buffers) const {
     rows.multiply(coefficients_, buffers.mean);
-    rows.multiply(fit_.spectrum->basis, buffers.coordinates);
+    rows.multiply(fit_.spectrum->basis(), buffers.coordinates);
     buffers.coordinates.multiply(mixture_.mean_changes, buffers.changes);
     buffers.coordinates.square();
     buffers.coordinates.multiply(mixture_.variances, buffers.variances);
@@ -141,7 +141,7 @@ class SpreadBuffers {
   const Panel& variance(const Panel& rows, Index k) {
     const auto& spectrum = posterior_.target(k).spectrum;
     if (k == 0 || spectrum != posterior_.target(k - 1).spectrum) {
-      rows.multiply(spectrum->basis, coordinates_);
+      rows.multiply(spectrum->basis(), coordinates_);
       coordinates_.square();
     }
     coordinates_.multiply(variances_[k], variance_);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pacbayes/algebra/dense_cholesky.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/evidence.hpp"
 #include "regression/column_basis.hpp"
@@ -35,23 +36,6 @@ struct Step {
   double ridge = pruned;
   double gain = 0;
 };
-
-// Solves (a + damping I) x = b by Cholesky, reading the lower triangle.
-std::optional<std::vector<double>> solve_damped(Matrix a, double damping, std::vector<double> b) {
-  const Index size = a.rows();
-  for (Index i = 0; i < size; ++i) {
-    for (Index j = 0; j < i; ++j) a(i, j) = (a(i, j) - dot(a.row(i), a.row(j), j)) / a(j, j);
-    const double pivot = a(i, i) + damping - dot(a.row(i), a.row(i), i);
-    if (!(pivot > 0)) return std::nullopt;
-    a(i, i) = std::sqrt(pivot);
-    b[i] = (b[i] - dot(a.row(i), b.data(), i)) / a(i, i);
-  }
-  for (Index i = size - 1; i >= 0; --i) {
-    b[i] /= a(i, i);
-    add_multiple(-b[i], a.row(i), b.data(), i);
-  }
-  return b;
-}
 
 class Ascent {
  public:
@@ -136,7 +120,7 @@ class Ascent {
                                         : (contrasts() - 1) * explained.hi / rest.hi);
     double gain = fit_gain(rest + explained / now, rest + explained / best) -
                   (best > now / 2 ? std::log1p((best - now) / now) : std::log(best / now)) / 2;
-    // A copy of a member offers exactly the member's own gain, and must lose the tie.
+    // A column that copies a member offers the same gain as that member, which must win the tie.
     if (!member) gain = gain > least_entry_gain ? gain * (1 - 1e-6) : 0;
     if (member && best == 1) gain = std::max(gain, least_entry_gain);
     return {column, best > 1 ? length.hi / (best - 1) : pruned, gain};
@@ -202,16 +186,19 @@ class Ascent {
     const auto [gradient, curvature] = derivatives();
     double damping = 1e-10;
     for (int attempt = 0; attempt < 11; ++attempt, damping *= 10) {
-      const auto step = solve_damped(curvature, damping, gradient);
-      if (!step) continue;
+      Matrix damped = curvature;
+      for (Index a = 0; a < damped.rows(); ++a) damped(a, a) += damping;
+      const auto cholesky = DenseCholesky::factorise(std::move(damped), 0);
+      if (!cholesky) continue;
+      const std::vector<double> step = cholesky->solve(gradient);
       double length = 0;
-      for (const double change : *step) length = std::max(length, std::abs(change));
+      for (const double change : step) length = std::max(length, std::abs(change));
       if (length < 1e-12) break;
       std::vector<double> ridges(basis_.candidates(), pruned);
       for (Index a = 0; a < basis_.size(); ++a) {
         const Index member = basis_.members()[a];
         ridges[member] =
-            basis_.ridge(member) * std::exp(-(*step)[a] * std::min(1.0, longest_step / length));
+            basis_.ridge(member) * std::exp(-step[a] * std::min(1.0, longest_step / length));
       }
       Ascent moved(*objective_, ridges);
       const double gain = moved.gain_over(*this);

@@ -6,71 +6,23 @@
 #include <utility>
 
 #include "algebra/decompositions.hpp"
+#include "pacbayes/algebra/tridiagonal.hpp"
 #include "pacbayes/base/errors.hpp"
+#include "regression/quick_spectrum.hpp"
 
 namespace pacbayes {
 namespace {
 
-// Turns directions over the listed features, as the prior sees them, into coefficient vectors.
-Matrix coefficient_basis(const Matrix& directions, const std::vector<Index>& features,
-                         const std::vector<double>& scales) {
-  Matrix basis(directions.rows(), std::ssize(scales));
-  for (Index i = 0; i < directions.rows(); ++i) {
-    for (Index k = 0; k < directions.columns(); ++k) {
-      basis(i, features[k]) = directions(i, k) * scales[features[k]];
+// The root of the error of X'X along each row of `basis`.
+std::vector<double> errors_along(const NormalEquations& equations, const Matrix& basis) {
+  std::vector<double> errors(basis.rows());
+  for (Index j = 0; j < basis.columns(); ++j) {
+    const double root = equations.root_error(j);
+    for (Index i = 0; i < basis.rows(); ++i) {
+      errors[i] = std::max(errors[i], std::abs(basis(i, j)) * root);
     }
   }
-  return basis;
-}
-
-// In doubles, straight from the cross-products. Nothing if that would cost digits.
-std::optional<Spectrum> quick_spectrum(const NormalEquations& equations,
-                                       const std::vector<double>& scales,
-                                       const std::vector<double>& gains,
-                                       const Execution& execution) {
-  std::vector<Index> features;
-  for (Index j = 0; j < equations.features(); ++j) {
-    if (gains[j] > 0) features.push_back(j);
-  }
-  const Index size = std::ssize(features);
-  if (size < 8 || size >= equations.rank_limit()) return std::nullopt;
-  // The careful way is cheap for few columns, so there it gives way only if little is lost.
-  const bool few = size < fewest_lapack_columns;
-  const double least_ratio = few ? 1e-2 : 1e-6, margin = few ? 3e13 : 1e9;
-  const auto fill_products = [&](Index column, double gain, double* out) {
-    for (Index k = 0; k < size; ++k) {
-      out[k] = equations(column, features[k]).hi * gain * gains[features[k]];
-    }
-  };
-  Matrix gram(size, size);
-  for (Index k = 0; k < size; ++k) fill_products(features[k], gains[features[k]], gram.row(k));
-  const auto eigen = eigen_decomposition(std::move(gram), execution);
-  if (!eigen || !(eigen->values.front() > least_ratio * eigen->values.back())) return std::nullopt;
-
-  Spectrum spectrum{scales,
-                    coefficient_basis(eigen->vectors, features, scales),
-                    {},
-                    Matrix(equations.targets(), size),
-                    {}};
-  for (const double value : eigen->values) spectrum.singular_values.push_back(std::sqrt(value));
-  std::vector<double> products(size);
-  for (Index t = 0; t < equations.targets(); ++t) {
-    const Index column = equations.features() + t;
-    const double unit = equations.unit(column);
-    fill_products(column, 1, products.data());
-    DoubleDouble residual = equations(column, column);
-    double error = 0;
-    for (Index i = 0; i < size; ++i) {
-      const double u =
-          dot(eigen->vectors.row(i), products.data(), size) / std::sqrt(eigen->values[i]);
-      spectrum.projections(t, i) = u / unit;
-      residual -= u * u;
-      error += 0x1p-52 * u * u * (eigen->values.back() / eigen->values[i]);
-    }
-    if (residual.hi < margin * error) return std::nullopt;
-    spectrum.residuals.push_back(residual.hi / unit / unit);
-  }
-  return spectrum;
+  return errors;
 }
 
 Spectrum careful_spectrum(const NormalEquations& equations, std::vector<double> scales,
@@ -95,8 +47,14 @@ Spectrum careful_spectrum(const NormalEquations& equations, std::vector<double> 
     throw NumericalError("the columns are too small or too large under this prior: rescale them");
   }
   Matrix basis = coefficient_basis(svd.right, cholesky.order, scales);
-  return {std::move(scales), std::move(basis), std::move(svd.values), std::move(svd.projections),
-          std::move(cholesky.residuals)};
+  std::vector<double> errors = errors_along(equations, basis);
+  return {std::move(scales),
+          std::move(svd.values),
+          std::move(svd.projections),
+          std::move(cholesky.residuals),
+          std::move(errors),
+          nullptr,
+          std::move(basis)};
 }
 
 // Whether the prior outweighs rounding errors along the null vectors, which can then be refined.
@@ -110,10 +68,41 @@ bool null_space_is_settled(const NormalEquations& equations, const Spectrum& spe
   return error < 1e-4;
 }
 
+// The posterior's covariance times `gradient`, over the noise variance, and its product with
+// `gradient`, which is the step's squared length in the norm of the posterior's precision.
+std::pair<std::vector<double>, double> newton_step(const Spectrum& spectrum, double ratio,
+                                                   bool with_null_space,
+                                                   const std::vector<double>& gradient) {
+  const Index features = std::ssize(gradient);
+  std::vector<double> step(features);
+  const double ridge = 1 / ratio / ratio;
+  const double share = spectrum.reduced ? ridge / std::pow(spectrum.singular_values.back(), 2) : 0;
+  const bool regular =
+      spectrum.rank() == spectrum.directions() || (with_null_space && share > 1e-12);
+  if (spectrum.reduced && regular && share < 1e100) {
+    const std::vector<Index> free = free_features(spectrum.scales);
+    std::vector<double> b(free.size());
+    for (Index k = 0; k < std::ssize(b); ++k) b[k] = gradient[free[k]] * spectrum.scales[free[k]];
+    spectrum.reduced->solve(ridge, b.data());
+    for (Index k = 0; k < std::ssize(b); ++k) step[free[k]] = b[k] * spectrum.scales[free[k]];
+    return {step, dot(step.data(), gradient.data(), features)};
+  }
+  const Matrix& basis = spectrum.basis();
+  double size = 0;
+  for (Index i = 0; i < (with_null_space ? basis.rows() : spectrum.rank()); ++i) {
+    const double root =
+        std::hypot(i < spectrum.rank() ? spectrum.singular_values[i] : 0, 1 / ratio);
+    const double coordinate = dot(basis.row(i), gradient.data(), features) / root;
+    add_multiple(coordinate / root, basis.row(i), step.data(), features);
+    size += coordinate * coordinate;
+  }
+  return {std::move(step), size};
+}
+
 }  // namespace
 
 Spectrum decompose(const NormalEquations& equations, std::vector<double> scales,
-                   const Execution& execution) {
+                   const Execution& execution, bool hurried) {
   require(std::ssize(scales) == equations.features(), "the number of scales", "that of features",
           std::ssize(scales));
   // Each gain takes a column from the equations' units to the prior's.
@@ -126,8 +115,8 @@ Spectrum decompose(const NormalEquations& equations, std::vector<double> scales,
   if (!std::isfinite(trace)) {
     throw NumericalError("the columns are too large under this prior: rescale them");
   }
-  if (auto quick = quick_spectrum(equations, scales, gains, execution)) return std::move(*quick);
-  return careful_spectrum(equations, std::move(scales), gains);
+  auto quick = quick_spectrum(equations, scales, gains, execution, hurried);
+  return quick ? std::move(*quick) : careful_spectrum(equations, std::move(scales), gains);
 }
 
 ExtendedVector posterior_mean(const NormalEquations& equations, const Spectrum& spectrum,
@@ -135,12 +124,11 @@ ExtendedVector posterior_mean(const NormalEquations& equations, const Spectrum& 
   const Index features = equations.features();
   ExtendedVector w(features);  // in the equations' units, until the end
   if (ratio == 0) return w;
-  const Index directions =
-      null_space_is_settled(equations, spectrum, ratio) ? spectrum.basis.rows() : spectrum.rank();
+  const bool with_null_space = null_space_is_settled(equations, spectrum, ratio);
 
   // Iterative refinement from zero. The spectrum is that of a Cholesky factor good to double
   // precision, so a round gains 16 digits less those of the condition number of X, not of X'X.
-  std::vector<double> gradient(features), step(features);
+  std::vector<double> gradient(features);
   double first = 0, previous = 0;
   for (int round = 0; round < 40; ++round) {
     const ExtendedVector residual = equations.residual(target, w);
@@ -149,15 +137,7 @@ ExtendedVector posterior_mean(const NormalEquations& equations, const Spectrum& 
       const double pull = scale > 0 ? equations.unit(j) / scale / ratio : 0;
       gradient[j] = (residual[j] - w[j] * pull * pull).hi / equations.unit(j);
     }
-    std::ranges::fill(step, 0.0);
-    double size = 0;  // of the step, squared, in the norm of the posterior's precision
-    for (Index i = 0; i < directions; ++i) {
-      const double root =
-          std::hypot(i < spectrum.rank() ? spectrum.singular_values[i] : 0, 1 / ratio);
-      const double coordinate = dot(spectrum.basis.row(i), gradient.data(), features) / root;
-      add_multiple(coordinate / root, spectrum.basis.row(i), step.data(), features);
-      size += coordinate * coordinate;
-    }
+    const auto [step, size] = newton_step(spectrum, ratio, with_null_space, gradient);
     if (round > 0 && !(size < previous)) break;
     for (Index j = 0; j < features; ++j) w.set(j, w[j] + step[j] / equations.unit(j));
     if (round == 0) first = size;

@@ -7,7 +7,6 @@
 
 #include "algebra/decompositions.hpp"
 #include "pacbayes/base/errors.hpp"
-#include "regression/sweep_quick.hpp"
 
 namespace pacbayes {
 namespace {
@@ -15,10 +14,6 @@ namespace {
 // Narrow prefixes are too quick to split, so threads share out whole pieces and whole solves. Wide
 // ones are taken in turn: their statistics are large, and LAPACK brings its own threads.
 constexpr Index narrow_piece_values = 1'048'576;
-
-// quick_fit is unblocked and repeats its work for each target, so larger problems go to Posterior.
-constexpr Index most_quick_features = 400;
-constexpr Index most_quick_targets = 4;
 
 constexpr Index no_stop = -1;
 
@@ -72,17 +67,6 @@ Posterior solve(const Statistics& prefix, const PosteriorOptions& options,
   }
 }
 
-bool fit_quickly(const Statistics& prefix, const PosteriorOptions& options, PrefixFit* fits) {
-  if (prefix.targets() > most_quick_targets || prefix.features() > most_quick_features)
-    return false;
-  for (Index k = 0; k < prefix.targets(); ++k) {
-    std::optional<PrefixFit> fit = quick_fit(prefix, k, options);
-    if (!fit) return false;
-    fits[k] = std::move(*fit);
-  }
-  return true;
-}
-
 void keep(const Posterior& posterior, PrefixFit* fits) {
   for (Index k = 0; k < posterior.targets(); ++k) {
     const TargetFit& fit = posterior.target(k);
@@ -96,6 +80,7 @@ void keep(const Posterior& posterior, PrefixFit* fits) {
 Sweep::Sweep(const PosteriorOptions& options, Precision precision)
     : options_(options), precision_(precision) {
   options.check();
+  options_.hurried = true;
 }
 
 void Sweep::update(const Rows& x, const Rows& y, const Rows* weights, std::span<const Index> stops,
@@ -120,7 +105,7 @@ void Sweep::update(const Rows& x, const Rows& y, const Rows* weights, std::span<
     Statistics& slot = slots[task % window];
     if (task >= window && pieces[task - window].stop != no_stop) {
       PrefixFit* results = fits.data() + pieces[task - window].stop * y.columns();
-      if (!fit_quickly(slot, options_, results)) keep(solve(slot, options_, inner), results);
+      keep(solve(slot, options_, inner), results);
     }
     if (task < count) slot = statistics_of(pieces[task], x, y, weights, precision_, inner);
   };

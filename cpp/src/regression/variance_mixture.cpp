@@ -78,7 +78,7 @@ std::optional<double> single_component_degrees(const Posterior& posterior, const
 }
 
 VarianceMixture fitted_component(const TargetFit& fit, double degrees) {
-  const Index size = fit.spectrum->basis.rows();
+  const Index size = fit.spectrum->directions();
   VarianceMixture mixture{
       degrees, {1}, {fit.variances.noise}, {fit.level_variance}, Matrix(1, size), Matrix(1, size)};
   std::ranges::copy(fit.coordinate_variances, mixture.variances.data());
@@ -117,7 +117,7 @@ VarianceMixture integrate_variances(const Posterior& posterior, Index target) {
 
   VarianceMixture mixture;
   mixture.degrees = prior || noise ? infinity : posterior.contrasts();
-  mixture.mean_changes = mixture.variances = Matrix(std::ssize(nodes), spectrum.basis.rows());
+  mixture.mean_changes = mixture.variances = Matrix(std::ssize(nodes), spectrum.directions());
   for (Index k = 0; k < std::ssize(nodes); ++k) {
     const double ratio = nodes[k].ratio;
     const Variances variances = evidence.along(ratio, prior, noise);
@@ -125,7 +125,7 @@ VarianceMixture integrate_variances(const Posterior& posterior, Index target) {
     mixture.noise_variances.push_back(variances.noise);
     mixture.level_variances.push_back(
         posterior.options().fit_intercept ? variances.noise / posterior.weight() : 0);
-    std::fill_n(mixture.variances.row(k), spectrum.basis.rows(), variances.prior);
+    std::fill_n(mixture.variances.row(k), spectrum.directions(), variances.prior);
     for (Index i = 0; i < spectrum.rank(); ++i) {
       const double value = spectrum.singular_values[i], root = std::hypot(value, 1 / ratio);
       const double change = kept_share(ratio, value) - kept_share(fit.variances.ratio(), value);

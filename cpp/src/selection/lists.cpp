@@ -200,8 +200,8 @@ void mix_tuned(const Problem& problem, const Chain& chain, Index size, double we
     }
     mixture.add_square(weight, vector, 0, size);
   };
-  for (Index i = 0; i < target.spectrum->basis.rows(); ++i) {
-    add_square(target.spectrum->basis.row(i), std::sqrt(target.coordinate_variances[i]));
+  for (Index i = 0; i < target.spectrum->directions(); ++i) {
+    add_square(target.spectrum->basis().row(i), std::sqrt(target.coordinate_variances[i]));
   }
   add_square(target.coefficients.data(), 1);
   mixture.first.add_multiple(0, weight, vector, 0, size);

@@ -2,13 +2,14 @@
 
 #include <cmath>
 
-#include "pacbayes/base/errors.hpp"
+#include "regression/fitted_line.hpp"
 
 namespace pacbayes::selection {
 namespace {
 
 // Rows F with F'F = covariance, by Cholesky from the last column back. A column whose variance is
-// within rounding of zero, given the later ones, has no row.
+// within rounding of zero, given the later ones, has no row. It is in double-double because nearly
+// dependent columns have huge variances that cancel in a prediction.
 std::vector<std::vector<double>> factorise(ExtendedVector covariance,
                                            const std::vector<double>& roundings) {
   std::vector<std::vector<double>> rows;
@@ -71,39 +72,28 @@ void summarise(const Mixture& mixture, const Statistics& statistics, const Regre
   }
   centred.add_square(-1.0, centred.first, 0, features);
 
-  LinearPredictor& average = result.average;
-  DoubleDouble level = statistics.mean(regression.response);
-  DoubleDouble intercept = level;
+  ExtendedVector coefficients(features);
   for (Index j = 0; j < features; ++j) {
     const double unit = regression.coefficient_unit(j);
     const double variance = centred.second.hi[triangle_index(j, j)];
-    const DoubleDouble coefficient = scaled(centred.first[j], unit);
-    if (!std::isfinite(coefficient.hi) || !std::isfinite(variance * unit)) {
-      throw NumericalError("the coefficient of column " + std::to_string(j) +
-                           " does not fit in a double: rescale that column or the target");
-    }
+    coefficients.set(j, scaled(centred.first[j], unit));
     result.inclusion_probabilities.push_back(std::min(1.0, mixture.inclusion[j] * share.hi));
     result.coefficient_deviations.push_back(variance > roundings[j] ? std::sqrt(variance) * unit
                                                                     : 0);
-    average.coefficients.push_back(coefficient.hi);
-    average.centre.push_back(fit_intercept ? statistics.mean(j).hi : 0);
-    level -= coefficient * statistics.mean(j).lo;
-    intercept -= coefficient * statistics.mean(j);
   }
   const auto rows = factorise(std::move(centred.second), roundings);
-  average.factor = Matrix(std::ssize(rows), features);
+  Matrix factor(std::ssize(rows) + 1, features + 1);
   for (Index i = 0; i < std::ssize(rows); ++i) {
     for (Index j = 0; j < std::ssize(rows[i]); ++j) {
-      average.factor(i, j) = rows[i][j] * regression.coefficient_unit(j);
+      factor(i, j) = rows[i][j] * regression.coefficient_unit(j);
     }
   }
-
   const double unit = regression.equations.unit(regression.response);
   result.noise_variance = mixture.noise * share.hi / unit / unit;
-  result.intercept = fit_intercept ? intercept.hi : 0;
-  average.level = fit_intercept ? level.hi : 0;
-  average.base_variance =
-      result.noise_variance * (fit_intercept ? 1 + 1 / statistics.weight().hi : 1);
+  factor(std::ssize(rows), features) =
+      std::sqrt(result.noise_variance * (fit_intercept ? 1 + 1 / statistics.weight().hi : 1));
+  std::tie(result.average, result.intercept) =
+      fitted_line(statistics, regression.response, fit_intercept, coefficients, std::move(factor));
 }
 
 }  // namespace pacbayes::selection

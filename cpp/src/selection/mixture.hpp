@@ -41,7 +41,7 @@ struct Entry {
   Index setting = 0;
   std::vector<Index> subset;
 
-  // Better first; of equals, the smaller.
+  // The higher score comes first, and of equal scores the smaller subset.
   bool operator<(const Entry& other) const {
     if (score != other.score) return score > other.score;
     if (subset.size() != other.subset.size()) return subset.size() < other.subset.size();

@@ -11,10 +11,6 @@ namespace {
 // Past this a column's prior variance is zero to any precision, and products could overflow.
 constexpr double largest_ridge = 1e200;
 
-double log_two_pi_times(double variance) {
-  return std::log(2 * std::numbers::pi) + std::log(variance);
-}
-
 // std::lgamma writes to a global, so threads cannot share it.
 double log_gamma(double x) {
   if (x < 100) return std::log(std::tgamma(x));

@@ -101,7 +101,7 @@ class State {
   const SubsetSpace& space_;
   ColumnSet columns_;
   ColumnBasis basis_;
-  ColumnSet dependent_;  // included, but adding nothing to the basis
+  ColumnSet dependent_;  // columns of the subset that add nothing to the basis
   std::vector<bool> included_;
   Index size_ = 0;
   double fit_;
@@ -113,7 +113,7 @@ struct Visits {
 };
 
 struct Sample {
-  std::map<std::vector<Index>, Visits> models;  // those met in burn-in or climbing have no draws
+  std::map<std::vector<Index>, Visits> models;  // a model met outside sampling has no draws
   std::vector<double> inclusion;                // of each group, from its conditional probabilities
 };
 
@@ -134,7 +134,7 @@ class Sampler {
         free_.push_back(group);
       }
     }
-    // Chains start ever fuller, so that one stuck near its start disagrees with the others.
+    // Each chain starts with more groups than the last, so a stuck one disagrees with the others.
     const double most = std::min(scorer.regression().contrasts / 4, 64.0);
     const double chance = static_cast<double>(chain) / (chain_count - 1) *
                           std::min(1.0, most / static_cast<double>(free_.size() + 1));
@@ -240,7 +240,7 @@ class Sampler {
 struct Pooled {
   double score = impossible;
   Index draws = 0;
-  Index chains = 0;  // that met it
+  Index chains = 0;  // how many chains met the model
 };
 
 // A chain's draws fall among the models that the other chains met about as often as those models'

@@ -23,23 +23,23 @@ double rounded(double value) { return value; }
 double rounded(DoubleDouble value) { return value.hi; }
 
 // The column that nodes of one height decide on.
-struct Level {
+struct Fork {
   Index column = 0;
   std::uint64_t group = 0;  // as a bit
-  bool follows = false;     // it does what the column above it, of the same group, did
+  bool follows = false;     // in or out with the column above, which is of its group
   double log_in = 0;
   double log_out = 0;
 };
 
 // The levels from the bottom.
-std::vector<Level> levels_of(const SubsetSpace& space, const Branch& branch) {
-  std::vector<Level> levels;
+std::vector<Fork> levels_of(const SubsetSpace& space, const Branch& branch) {
+  std::vector<Fork> levels;
   // Fixed groups go on top, which leaves the bottom to the kernel.
   const auto is_fixed = [&](Index group) { return (branch.fixed >> group & 1) != 0; };
   std::vector<Index> order = first_columns(space.size());
   std::ranges::stable_partition(order, is_fixed);
   for (const Index group : order) {
-    Level level{0, std::uint64_t{1} << group, false, space.log_in[group], space.log_out[group]};
+    Fork level{0, std::uint64_t{1} << group, false, space.log_in[group], space.log_out[group]};
     if (is_fixed(group))
       ((branch.choice >> group & 1) != 0 ? level.log_out : level.log_in) = impossible;
     for (const Index column : space.groups[group]) {
@@ -53,7 +53,7 @@ std::vector<Level> levels_of(const SubsetSpace& space, const Branch& branch) {
 }
 
 // How many of the lowest levels are single columns that may be in or out, and go to the kernel.
-Index kernel_height(const std::vector<Level>& levels) {
+Index kernel_height(const std::vector<Fork>& levels) {
   Index height = 0;
   while (height < std::min(std::ssize(levels), Subtree::most_levels) && !levels[height].follows &&
          levels[height].log_in + levels[height].log_out > impossible) {
@@ -73,7 +73,7 @@ struct Summary {
   double noise = 0;
   std::vector<double> inclusion;
   std::vector<Real> mean;        // before shrinkage
-  std::vector<Real> covariance;  // the same; the lower triangle
+  std::vector<Real> covariance;  // before shrinkage; the lower triangle
 };
 
 struct Path {
@@ -134,7 +134,7 @@ class Tree {
       }
     }
     ColumnSet columns;
-    for (const Level& level : levels_) columns.push_back(level.column);
+    for (const Fork& level : levels_) columns.push_back(level.column);
     BranchSums sums{all.top, Mixture(height), std::move(leaders_)};
     sums.mixture.add(mixture, columns);
     return sums;
@@ -183,7 +183,7 @@ class Tree {
     }
     if (height > Subtree::most_levels) checkpoint();
     const Index below = height - 1;
-    const Level& level = levels_[below];
+    const Fork& level = levels_[below];
     const bool taken = (path.groups & level.group) != 0;
     const bool may_leave = level.follows ? !taken : level.log_out > impossible;
     const bool may_take =
@@ -201,7 +201,7 @@ class Tree {
   }
 
   bool take(Index below, const Real* matrix, Path path, Summary<Real>& out) {
-    const Level& level = levels_[below];
+    const Fork& level = levels_[below];
     const Regression& regression = scorer_.regression();
     path.score += level.log_in;
     path.groups |= level.group;
@@ -242,7 +242,8 @@ class Tree {
     return true;
   }
 
-  // Given the others, this coefficient is multipliers[0] - multipliers[1...] . them, plus noise.
+  // Given the coefficients w below, this node's is multipliers[0] - multipliers[1...] . w, plus
+  // noise.
   void back_substitute(Index below, const Real* multipliers, Real inverse,
                        Summary<Real>& out) const {
     Real* covariance = out.covariance.data();
@@ -371,7 +372,7 @@ class Tree {
 
   const Scorer& scorer_;
   const std::vector<double>& log_size_;
-  std::vector<Level> levels_;
+  std::vector<Fork> levels_;
   Index setting_;
   Leaders leaders_;
   std::atomic<double>& bar_;

@@ -1,7 +1,8 @@
 #include "statistics/precision_probe.hpp"
 
-#include <cmath>
 #include <vector>
+
+#include "pacbayes/algebra/dense_cholesky.hpp"
 
 namespace pacbayes {
 namespace {
@@ -14,26 +15,31 @@ enum class Verdict { dependent_features, exact_fit, clear };
 // Cholesky of the cross-products less `margin` times their errors on the diagonal. It succeeds
 // exactly when every combination of columns stands that far above its own error.
 Verdict factorise_with_margin(const Statistics& statistics, double margin) {
-  std::vector<Index> kept;
-  std::vector<double> inverse_pivots;
-  std::vector<double> factor(triangle_size(statistics.features()) + statistics.features());
-  for (Index column = 0; column < statistics.columns(); ++column) {
-    const double square = statistics.cross(column, column, true).hi;
-    if (square == 0) continue;
+  std::vector<Index> varying;
+  for (Index column = 0; column < statistics.features(); ++column) {
+    if (statistics.cross(column, column, true).hi != 0) varying.push_back(column);
+  }
+  const auto reduced_square = [&](Index column) {
+    return statistics.cross(column, column, true).hi - margin * statistics.error(column, true);
+  };
+  const auto fill_products = [&](Index column, Index count, double* out) {
+    for (Index k = 0; k < count; ++k) out[k] = statistics.cross(column, varying[k], true).hi;
+  };
+  const Index order = std::ssize(varying);
+  Matrix products(order, order);
+  for (Index i = 0; i < order; ++i) {
+    fill_products(varying[i], i, products.row(i));
+    products(i, i) = reduced_square(varying[i]);
+  }
+  const auto cholesky = DenseCholesky::factorise(std::move(products), 0);
+  if (!cholesky) return Verdict::dependent_features;
+  std::vector<double> row(order);
+  for (Index target = statistics.features(); target < statistics.columns(); ++target) {
+    if (statistics.cross(target, target, true).hi == 0) continue;
     checkpoint();
-    const Index order = std::ssize(kept);
-    double* row = factor.data() + triangle_size(order);
-    for (Index k = 0; k < order; ++k) {
-      const double explained = dot(row, factor.data() + triangle_size(k), k);
-      row[k] = (statistics.cross(column, kept[k], true).hi - explained) * inverse_pivots[k];
-    }
-    const double rest = square - margin * statistics.error(column, true) - dot(row, row, order);
-    const bool is_feature = column < statistics.features();
-    if (!(rest > 0)) return is_feature ? Verdict::dependent_features : Verdict::exact_fit;
-    if (is_feature) {
-      kept.push_back(column);
-      inverse_pivots.push_back(1 / std::sqrt(rest));
-    }
+    fill_products(target, order, row.data());
+    cholesky->whiten(row.data());
+    if (!(reduced_square(target) > dot(row.data(), row.data(), order))) return Verdict::exact_fit;
   }
   return Verdict::clear;
 }

@@ -22,7 +22,7 @@ from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.fitted_elsewhere import certify_gaussian_classifier
 from pacbayes._certify.passes import Scorer
 from pacbayes._certify.predictor import PREDICTORS
-from pacbayes._core import glm
+from pacbayes._core import margin as core
 from pacbayes._data.labels import code_labels, label_source
 from pacbayes._data.sources import Batch, MappedSource
 from pacbayes._data.splitting import sample_rows
@@ -84,11 +84,11 @@ def certify_margin(
     # The bound holds at every scale at once, so any rows may choose it.
     each = MappedSource(rows.source, partial(_with_margins, margins_of))
     sample = sample_rows(each, 0, _ROWS_THAT_CHOOSE)
-    scale = glm.best_margin_scale(sample.X.to_numpy()[:, 0], rows.n_rows, delta)
+    scale = core.best_margin_scale(sample.X.to_numpy()[:, 0], rows.n_rows, delta)
     checked = sample_rows(rows.source, 0, _ROWS_CHECKED).X.to_numpy()
     _require_sign_rule(model, classes, checked, margins_of)
     errors = Scorer(each, rows.n_rows, threads).sum(partial(_count_errors, scale))
-    kl = glm.margin_divergence(scale)
+    kl = core.margin_divergence(scale)
     return certify_gaussian_classifier(rows, errors, kl, delta, predictor, "margin", _FIXED_COLUMNS)
 
 
@@ -118,7 +118,7 @@ def _linear_parts(model: Any) -> tuple[FloatArray, float, NDArray[Any]]:
 def _margins(
     weights: FloatArray, intercept: float, constant: float, threads: int, X: Blocks, y: NDArray[Any]
 ) -> FloatArray:
-    return glm.normalised_margins(weights, intercept, constant, X, y, threads)
+    return core.normalised_margins(weights, intercept, constant, X, y, threads)
 
 
 def _with_margins(margins_of: Callable[..., FloatArray], batch: Batch) -> Batch:
@@ -129,7 +129,7 @@ def _count_errors(scale: float, batch: Batch, parts: object) -> FloatArray:
     """The posterior's errors, and the model's own."""
     margins = batch.X.to_numpy()[:, 0]
     wrong = np.count_nonzero((margins < 0) | ((margins == 0) & (batch.y == 1)))
-    return np.array([glm.margin_errors(margins, scale), wrong])
+    return np.array([core.margin_errors(margins, scale), wrong])
 
 
 def _require_sign_rule(

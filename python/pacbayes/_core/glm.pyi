@@ -1,8 +1,6 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from numpy.typing import ArrayLike
-
 from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.linear import LinearModel
 
@@ -31,15 +29,3 @@ def fit_logistic(
 ) -> tuple[LinearModel, float, float, int | None]: ...
 def leave_one_out_scores(posterior: LinearModel, x: Blocks, labels: Blocks, /) -> FloatArray: ...
 def divergence_from_scale_mixture(posterior: LinearModel, /) -> float: ...
-def normalised_margins(
-    coefficients: FloatArray,
-    intercept: float,
-    constant: float,
-    x: Blocks,
-    labels: Blocks,
-    threads: int,
-    /,
-) -> FloatArray: ...
-def margin_errors(margins: ArrayLike, scale: float, /) -> float: ...
-def margin_divergence(scale: float, /) -> float: ...
-def best_margin_scale(margins: ArrayLike, rows: float, delta: float, /) -> float: ...

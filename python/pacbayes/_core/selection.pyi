@@ -1,39 +1,6 @@
 from typing import Any
 
-from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.statistics import Sums
 
 def select(statistics: Sums, threads: int, /, **options: Any) -> dict[str, Any]: ...
 def require_feasible(features: int, /, **options: Any) -> None: ...
-def predict(
-    x: Blocks,
-    centre: FloatArray,
-    level: float,
-    coef: FloatArray,
-    factor: FloatArray | None,
-    base_variance: float,
-    threads: int,
-    /,
-) -> tuple[FloatArray, FloatArray]: ...
-def posterior_modes(
-    statistics: Sums,
-    prior: str,
-    prior_variance: float,
-    noise_variance: float,
-    fit_intercept: bool,
-    scale_columns: bool,
-    threads: int,
-    /,
-) -> dict[str, FloatArray]: ...
-def lasso_alphas(
-    statistics: Sums,
-    target: int,
-    count: int,
-    last_fraction: float,
-    fit_intercept: bool,
-    scale_columns: bool,
-    /,
-) -> FloatArray: ...
-def lasso_path(
-    statistics: Sums, target: int, alphas: FloatArray, fit_intercept: bool, scale_columns: bool, /
-) -> dict[str, FloatArray]: ...

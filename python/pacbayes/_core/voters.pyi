@@ -3,7 +3,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pacbayes._base.arrays import Blocks, FloatArray
 
-class Tally:
+class Scorecard:
     def __init__(
         self,
         values: Blocks,

@@ -6,7 +6,8 @@ import numpy as np
 
 from pacbayes._base.arrays import FloatArray, flag, require_choice, thread_count
 from pacbayes._base.errors import locate
-from pacbayes._core import selection as core
+from pacbayes._core import point_estimates as core
+from pacbayes._core.linear import LinearModel
 from pacbayes._data.statistics import Statistics
 from pacbayes._estimators.columns import matching_columns
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor
@@ -105,8 +106,10 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
         modes, threads = self._solution(), thread_count(self.n_threads)
         with locate(columns.names):
             means = [
-                core.predict(columns.blocks, modes.centre, level, coef, None, 0, threads)[0]
-                for level, coef in zip(modes.level, modes.coef, strict=True)
+                LinearModel(modes.centre, mean, np.empty((0, len(mean)))).predict(
+                    columns.blocks, threads
+                )
+                for mean in np.column_stack([modes.coef, modes.level])
             ]
         return means[0] if self._fit.statistics._flat_target else np.column_stack(means)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, json_number
-from pacbayes._core import posterior, selection
+from pacbayes._core import posterior
+from pacbayes._core.linear import LinearModel
 from pacbayes._data.sources import RowSource
 from pacbayes._data.statistics import Statistics
 from pacbayes._data.terms import Terms, restore_terms, terms_of
@@ -66,8 +67,11 @@ class Centring(NamedTuple):
     ) -> tuple[FloatArray, FloatArray]:
         """Means and, if factor' factor is the covariance of (coef, intercept), deviations."""
         weights = np.append(coef, intercept)
-        origin = np.zeros_like(weights)
-        return selection.predict(self.combinations(), origin, 0, weights, factor, 0, 1)
+        factor = np.empty((0, len(weights))) if factor is None else factor
+        # A combination has its own multiplier of the intercept, so the model's last weight is 0.
+        padded = np.pad(np.vstack([weights, factor]), ((0, 0), (0, 1)))
+        model = LinearModel(np.zeros_like(weights), padded[0], padded[1:])
+        return model.moments(self.combinations(), 1)
 
     def estimates(self, coef: Any, intercept: Any) -> FloatArray:
         return self.moments(coef, intercept)[0]

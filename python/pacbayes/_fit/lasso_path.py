@@ -9,7 +9,7 @@ import numpy as np
 from pacbayes._base.arrays import FloatArray, flag, optional_number, whole_number
 from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.errors import FEWEST_DIGITS, PrecisionWarning, locate, warn
-from pacbayes._core import selection as core
+from pacbayes._core import point_estimates as core
 from pacbayes._data.statistics import Statistics
 from pacbayes._fit.selection_options import number_list
 

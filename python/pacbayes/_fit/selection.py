@@ -9,7 +9,7 @@ from pacbayes._core import selection as core
 from pacbayes._data.statistics import Statistics
 from pacbayes._fit.effects import Centring
 from pacbayes._fit.selection_options import SelectionOptions
-from pacbayes._fit.selection_result import Selection
+from pacbayes._fit.selection_result import Selection, average_state
 
 __all__ = ["Selection", "select"]
 
@@ -106,7 +106,7 @@ def run(
         state = core.select(statistics._sums, thread_count(n_threads), **core_options)
     statistics._warn_of_shares()
     notes = _review(state, names)
-    state |= {
+    state |= average_state(state.pop("average")) | {
         "names": names,
         "notes": notes,
         "centring": Centring.to_state(Centring.of_statistics(statistics)),

@@ -22,7 +22,7 @@ from pacbayes._base.arrays import (
 from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
-from pacbayes._core import selection as core
+from pacbayes._core.linear import LinearModel
 from pacbayes._data.terms import NONE
 from pacbayes._fit.effects import Centring, Effects, effect_values
 from pacbayes._fit.posterior import PRIORS
@@ -109,6 +109,18 @@ def _checked_models(models: State, n_features: int) -> State:
     }
 
 
+def average_state(average: LinearModel) -> State:
+    """The core's average of the models, as the saved form lays it out."""
+    mean, factor = average.mean, average.factor
+    return {
+        "centre": average.centre,
+        "level": float(mean[-1]),
+        "coef": mean[:-1],
+        "factor": factor[:-1, :-1],
+        "base_variance": float(factor[-1, -1] ** 2),
+    }
+
+
 def _texts(values: Sequence[str]) -> tuple[str, ...]:
     if not all(isinstance(value, str) for value in values):
         raise ValueError("names and notes must be text")
@@ -192,6 +204,13 @@ class Selection(Described):
             for rank, (size, end) in enumerate(zip(table["sizes"], ends, strict=True))
         )
 
+    @cached_property
+    def _average(self) -> LinearModel:
+        """Of a new observation, so that its spread includes the noise."""
+        factor = np.pad(self._factor, (0, 1))
+        factor[-1, -1] = math.sqrt(self._base_variance)
+        return LinearModel(self._centre, np.append(self.coef, self._level), factor)
+
     @property
     def n_models(self) -> float:
         count = math.exp(self._log_count) if self._log_count < 709 else math.inf
@@ -208,17 +227,11 @@ class Selection(Described):
         """
         columns = as_columns(X)
         require_same_names(self.feature_names, columns.names)
+        if columns.n_columns != len(self.coef):
+            raise ValueError(f"X must have {len(self.coef)} columns; got {columns.n_columns}")
         with locate(columns.names):
-            mean, spread = core.predict(
-                columns.blocks,
-                self._centre,
-                self._level,
-                self.coef,
-                self._factor if return_std else None,
-                self._base_variance,
-                self._threads,
-            )
-        return (mean, spread) if return_std else mean
+            read = self._average.moments if return_std else self._average.predict
+            return read(columns.blocks, self._threads)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """(lower, upper) for new observations, from the average's mean and spread.

@@ -12,7 +12,7 @@
 
 namespace pacbayes::voters {
 
-// The most voters whose pairs are tallied.
+// The most voters whose pairs are scored.
 constexpr Index max_paired_voters = 5000;
 
 // Numeric targets within a stated range. A voter's error is its prediction, clipped to the range,
@@ -22,7 +22,8 @@ struct Targets {
   bounds::Range range;
 };
 
-struct Tally {
+// What the bounds need to know of the voters' losses.
+struct Scorecard {
   std::vector<double> risks;   // each voter's mean loss on its rows, or 1 if it has none
   std::vector<double> counts;  // of those rows
   // With `pairs`: the mean of max(error * other's error, 0) on the rows that two voters share, and
@@ -35,8 +36,8 @@ struct Tally {
 // `values` are losses in [0, 1] or, with `targets`, predictions. `counted` is empty, or row-major
 // like `values` and false where a voter has seen the row. Throws LocatedError at a bad value.
 // No bit of the result depends on the number of threads.
-Tally tally(const Rows& values, const std::optional<Targets>& targets,
-            std::span<const bool> counted, bool pairs, const Execution& execution = {});
+Scorecard score_voters(const Rows& values, const std::optional<Targets>& targets,
+                       std::span<const bool> counted, bool pairs, const Execution& execution = {});
 
 // In what follows, priors and weights are probabilities, one a voter.
 
@@ -45,15 +46,15 @@ std::vector<double> soft_erm(std::span<const double> risks, std::span<const doub
                              double beta);
 
 // The weights that minimise Seeger's bound on weights . risks, from n rows.
-std::vector<double> minimise_gibbs(const Tally& tally, std::span<const double> prior, double n,
+std::vector<double> minimise_gibbs(const Scorecard& card, std::span<const double> prior, double n,
                                    double delta);
 
-// Weights at a local minimum of the tandem bound, which is not convex. Needs a tally of pairs.
-std::vector<double> minimise_tandem(const Tally& tally, std::span<const double> prior,
+// Weights at a local minimum of the tandem bound, which is not convex. Needs the pairs' losses.
+std::vector<double> minimise_tandem(const Scorecard& card, std::span<const double> prior,
                                     double delta);
 
-double gibbs_risk(const Tally& tally, std::span<const double> weights);
-double tandem_risk(const Tally& tally, std::span<const double> weights);
+double gibbs_risk(const Scorecard& card, std::span<const double> weights);
+double tandem_risk(const Scorecard& card, std::span<const double> weights);
 
 // Each row's heaviest class; of tied ones, the first. Votes are whole numbers below `classes`.
 void plurality(const Rows& votes, std::span<const double> weights, Index classes,

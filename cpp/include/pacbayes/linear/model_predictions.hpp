@@ -13,6 +13,10 @@ struct Interval {
   double high = std::numeric_limits<double>::infinity();
 };
 
+// Each row's mean value, and its standard deviation.
+void predict_moments(const LinearModel& model, const Rows& x, double* mean, double* spread,
+                     const Execution& execution = {});
+
 // Each row's mean value or, given one standard normal number a row, its value under a fresh draw.
 void predict_draws(const LinearModel& model, Interval clip, std::span<const double> normals,
                    const Rows& x, double* out, const Execution& execution = {});

@@ -8,6 +8,9 @@
 
 namespace pacbayes {
 
+// ln(2 pi variance), without overflow.
+double log_two_pi_times(double variance);
+
 struct Variances {
   double prior = 0;
   double noise = 0;

@@ -24,6 +24,10 @@ class NormalEquations {
   DoubleDouble operator()(Index i, Index j) const { return entries_[i * columns_ + j]; }
   // As Statistics::error, in the scaled units.
   double error(Index column) const { return errors_[column]; }
+  // Its root in the column's own units, with the rounding of double-double itself.
+  double root_error(Index column) const {
+    return std::sqrt(error(column) + 1e-31 * (*this)(column, column).hi) / unit(column);
+  }
   // A residual sum of squares this small, in the scaled units, is the rounding of the target
   // itself.
   double rounding_floor(Index target) const { return rounding_floors_[target]; }

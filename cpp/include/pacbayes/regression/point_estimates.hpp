@@ -3,13 +3,13 @@
 #include <span>
 #include <vector>
 
-#include "pacbayes/linear/linear_predictor.hpp"
+#include "pacbayes/linear/linear_model.hpp"
 #include "pacbayes/statistics/statistics.hpp"
 
 namespace pacbayes {
 
 struct PointEstimate {
-  LinearPredictor predictor;  // with no spread
+  LinearModel model{{}, {0.0}};  // with no spread
   double intercept = 0;
   double mean_squared_error = 0;  // on the rows of the statistics
   double digits = 0;              // a rough count of correct digits in the coefficients

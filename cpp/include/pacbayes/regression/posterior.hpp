@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "pacbayes/linear/linear_model.hpp"
 #include "pacbayes/regression/evidence.hpp"
 #include "pacbayes/statistics/statistics.hpp"
 
@@ -19,6 +20,7 @@ struct PosteriorOptions {
   bool fit_intercept = true;
   std::optional<double> g;       // for Prior::g; by default the total weight
   std::optional<double> lambda;  // of the tempered Gibbs posterior; by default it is Bayes's
+  bool hurried = false;          // as for decompose()
 
   // Throws InputError for a value out of range, or options that do not go together.
   void check() const;
@@ -40,9 +42,10 @@ struct TargetFit {
   double digits = 0;  // a rough count of correct digits in the coefficients and the noise variance
 
   std::shared_ptr<const Spectrum> spectrum;  // shared by all targets, but for Prior::ard
-  std::vector<double> coordinate_variances;  // of the posterior, along each row of spectrum->basis
-  double level_variance = 0;                 // of the regression function at the centre
-  double column_variance = 0;                // the columns' mean variance, as the prior sees them
+  std::vector<double>
+      coordinate_variances;    // of the posterior, along each row of spectrum->basis()
+  double level_variance = 0;   // of the regression function at the centre
+  double column_variance = 0;  // the columns' mean variance, as the prior sees them
 
   // Of each coefficient; not for Prior::g.
   std::vector<double> prior_variances() const;
@@ -70,6 +73,8 @@ class Posterior {
   // The posterior mean of the regression function at centre().
   double level(Index k) const { return levels_.at(k); }
 
+  // The regression function's posterior at the fitted variances, or its mean alone.
+  LinearModel model(Index k, bool with_spread) const;
   // Of the coefficients, features x features.
   Matrix covariance(Index k) const;
 

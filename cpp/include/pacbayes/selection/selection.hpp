@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "pacbayes/linear/linear_predictor.hpp"
 #include "pacbayes/regression/posterior.hpp"
 
 namespace pacbayes {
@@ -71,8 +70,9 @@ struct Selection {
   std::vector<double> inclusion_probabilities;
   std::vector<double> inclusion_errors;  // the search's standard errors; otherwise zeros
 
-  // The mean and covariance of the mixture of all models' posteriors.
-  LinearPredictor average;
+  // The mean and covariance of the mixture of all models' posteriors, for a new observation: the
+  // last row of the factor is the spread of one at the centre.
+  LinearModel average{{}, {0.0}};
   std::vector<double> coefficient_deviations;
   double intercept = 0;
   double noise_variance = 0;

@@ -74,7 +74,7 @@ def _certify(
     if values.n_rows == 0 or values.n_columns == 0:
         raise ValueError(f"there must be a row and a model; got shape {values[1:3]}")
     seed = resolve_seed(random_state)
-    tally = core.Tally(
+    tally = core.Scorecard(
         values.blocks,
         () if y is None or target_range is None else y,
         target_range,

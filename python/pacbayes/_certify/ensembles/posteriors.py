@@ -57,7 +57,7 @@ class Choice(NamedTuple):
     terms: dict[str, Any]
 
 
-def _least_occam_bound(tally: core.Tally, prior: FloatArray, delta: float) -> Choice:
+def _least_occam_bound(tally: core.Scorecard, prior: FloatArray, delta: float) -> Choice:
     """With an equal prior and the same rows for all, this is the least empirical risk."""
     risks, counts = tally.risks, tally.counts
     with np.errstate(divide="ignore"):
@@ -71,7 +71,7 @@ def _least_occam_bound(tally: core.Tally, prior: FloatArray, delta: float) -> Ch
 
 
 def choose(
-    tally: core.Tally,
+    tally: core.Scorecard,
     options: Options,
     generator: np.random.Generator,
     *,
