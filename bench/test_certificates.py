@@ -7,7 +7,7 @@ from sklearn.linear_model import BayesianRidge
 
 import pacbayes as pb
 from pacbayes._base.arrays import as_columns
-from pacbayes._data.sources import Batch, RowSource
+from pacbayes._data.sources import Batch, Source
 from workloads import regression
 
 QUESTIONS = {
@@ -24,7 +24,7 @@ def test_certified_fit_against_bayesian_ridge(speedup, loss):
     assert ratios["BayesianRidge"] >= 15
 
 
-class Repeated(RowSource):
+class Repeated(Source):
     def __init__(self, X, y, times):
         self.X, self.y, self.times = as_columns(X), y, times
 

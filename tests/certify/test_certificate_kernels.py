@@ -12,8 +12,9 @@ from pacbayes._certify.predictor import LinearModels
 from pacbayes._core import certificates as core
 from pacbayes._core.linear import LinearModel
 from pacbayes._core.splitting import Split, smallest_keys
-from pacbayes._data.sources import ArraySource, Batch, as_source
+from pacbayes._data.sources import ArraySource, Batch
 from pacbayes._data.splitting import resolve_seed, row_keys, sample_rows
+from pacbayes._design.inputs import as_source
 
 EDGES = [0.2, 0.5, 0.5, 0.9]
 LAYOUTS = {

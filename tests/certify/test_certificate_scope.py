@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import pacbayes as pb
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 2))

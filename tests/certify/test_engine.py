@@ -7,7 +7,7 @@ import pacbayes as pb
 from pacbayes._certify import engine, losses
 from pacbayes._certify.learner import Learner
 from pacbayes._certify.predictor import AnyModels
-from pacbayes._data.sources import as_source
+from pacbayes._design.inputs import as_source
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, size=(2000, 1))

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 import pacbayes as pb
-from pacbayes._data.sources import as_source
-from pacbayes._files import TableError, read_table
+from pacbayes._data.errors import TableError
+from pacbayes._design.inputs import as_source
+from pacbayes._tables.table import read_table
 from support.commands import houses, run_json, written
 from support.tables import assert_same_fit, sales, use_small_pieces, write
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")

@@ -10,11 +10,15 @@ import pandas as pd
 import pytest
 
 import pacbayes as pb
+from pacbayes._data.errors import TableError
 from pacbayes._data.splitting import row_keys
-from pacbayes._files import Encoding, TableError, join_statistics, read_table
+from pacbayes._design.encoding import Encoding
+from pacbayes._design.features import learn_features
+from pacbayes._tables.statistics import join_statistics
+from pacbayes._tables.table import read_table
 from support.tables import arrays, assert_same_fit, read, sales, use_small_pieces, write
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 
 @pytest.fixture(autouse=True)
@@ -62,13 +66,13 @@ def test_passes_give_the_same_rows_at_the_same_offsets(tmp_path):
 
 
 def test_a_small_pipe_serves_several_passes(monkeypatch):
-    monkeypatch.setattr("pacbayes._files.table.CACHE_BYTES", 1 << 20)
+    monkeypatch.setattr("pacbayes._tables.table.CACHE_BYTES", 1 << 20)
     table = read_table(io.BytesIO(sales().to_csv(index=False).encode()), "y")
     assert len(arrays(table)[1]) == len(arrays(table)[1]) == table.statistics().n_samples
 
 
 def saved(encoding):
-    return Encoding._from_state(json.loads(json.dumps(encoding._to_state())))
+    return Encoding.from_state(json.loads(json.dumps(encoding.to_state())))
 
 
 def test_merge_and_update_equal_one_fit_though_levels_and_column_order_differ(tmp_path):
@@ -190,10 +194,10 @@ def test_groups_and_independent_features():
     [{"kind": "list"}, {"levels": ["b", "a"]}, {"levels": [1]}, {"name": None}, {"name": "x"}],
 )
 def test_a_damaged_state_is_refused(damage):
-    state = copy.deepcopy(read_table(sales(), "y").encoding._to_state())
+    state = copy.deepcopy(read_table(sales(), "y").encoding.to_state())
     state["features"][0].update(damage)
     with pytest.raises(ValueError, match="damaged"):
-        Encoding._from_state(state)
+        Encoding.from_state(state)
 
 
 @pytest.mark.parametrize("method", ["sequential", "holdout", "pac_bayes"])
@@ -214,21 +218,19 @@ def test_a_level_that_only_counted_rows_have_does_not_reach_a_certified_model(me
     assert models[0] == models[1]
 
 
-def first_hundred(offset, count):
-    return np.flatnonzero(np.arange(offset, offset + count) < 100)
-
-
-def test_a_restricted_table_owes_no_feature_to_the_other_rows():
+def test_a_design_learnt_on_some_rows_owes_no_feature_to_the_others():
     frame = sales().dropna()
+    aside = row_keys(0, 0, len(frame)) < 0.05
     other = frame.copy()
-    other.iloc[100:, 0] = np.resize(["A", "North", "Z"], len(frame) - 100)
+    other.iloc[~aside, 0] = np.resize(["A", "North", "Z"], (~aside).sum())
     results = []
     for table in (read_table(frame, "y"), read_table(other, "y")):
-        source, kept = table.restricted(first_hundred)
+        (features,) = learn_features([None], table, len(table.feature_names), 0, 0.05, 100)
+        source, kept = features.over(table), features.columns
         X, _ = arrays(source)
         assert len(kept) < len(table.feature_names)
         assert np.array_equal(X, arrays(table)[0][:, kept])
         assert source.reduce(lambda batch: batch.X.n_columns, max) == len(kept)
-        results.append(([table.feature_names[i] for i in kept], X[:100].tolist()))
+        results.append(([table.feature_names[i] for i in kept], X[aside].tolist()))
     assert results[0] == results[1]
     assert read_table(frame, like=read_table(frame, "y").encoding).learnt_columns == []

@@ -21,7 +21,7 @@ import pacbayes as pb
 from pacbayes._base import archive
 from pacbayes._base.arrays import as_columns
 from pacbayes._certify.methods import SEQUENTIAL_EDGES
-from pacbayes._data.sources import Batch, RowSource
+from pacbayes._data.sources import Batch, Source
 from pacbayes._data.splitting import row_keys
 from support.certificate_simulation import FITS, METHODS
 
@@ -46,7 +46,7 @@ def regressor(configuration=("sequential", "squared", "fixed"), **options):
     return pb.CertifiedRegressor(**settings | options)
 
 
-class Pieces(RowSource):
+class Pieces(Source):
     """Uneven batches, one of them empty, and functions that travel as they would to a cluster."""
 
     def __init__(self, X, y):

@@ -6,10 +6,11 @@ import random
 
 import pytest
 
-from pacbayes._files import TableError, read_table
+from pacbayes._data.errors import TableError
+from pacbayes._tables.table import read_table
 from support.tables import arrays, read, use_small_pieces, write
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 
 def column_file(cells, separator=",", name="x"):

@@ -4,11 +4,12 @@ import shlex
 
 import pytest
 
-from pacbayes._files import TableError, TableWarning, read_table
+from pacbayes._data.errors import TableError, TableWarning
+from pacbayes._tables.table import read_table
 from support.commands import error_of, run
 from support.tables import arrays, read, use_small_pieces, write
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 
 def column(folder, *cells, **options):

@@ -18,10 +18,11 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pacbayes._files import TableError, TableWarning, read_table
+from pacbayes._data.errors import TableError, TableWarning
+from pacbayes._tables.table import read_table
 from support.tables import CLEAN, arrays, assert_clean, read, use_small_pieces, write
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 HEADER, *ROWS = CLEAN.splitlines()
 SEMICOLONS = CLEAN.replace(",", ";")

@@ -11,13 +11,15 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pacbayes._files import Encoding, TableError, read_table
+from pacbayes._data.errors import TableError
+from pacbayes._design.encoding import Encoding
+from pacbayes._tables.table import read_table
 from support.commands import error_of, run, run_json
 from support.tables import arrays, use_small_pieces
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 X, Y = [1.0, 2.0, 4.0], [1.1, 2.3, 2.9]
 NOON = datetime.datetime(1970, 1, 2, 12)

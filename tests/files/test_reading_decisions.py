@@ -10,11 +10,13 @@ import polars as pl
 import pytest
 
 import pacbayes as pb
-from pacbayes._files import Encoding, TableError, TableWarning, read_table
+from pacbayes._data.errors import TableError, TableWarning
+from pacbayes._design.encoding import Encoding
+from pacbayes._tables.table import read_table
 from support.commands import error_of, run, run_json
 from support.tables import arrays, read, use_small_pieces, write
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 
 COMMAS = "x;y\n85.210;85,21\n12.340;12,34\n40.500;40,50\n99.990;99,98\n"
 POINTS = 'x,y\n"85,210",85.21\n"12,340",12.34\n"40,500",40.5\n"99,990",99.98\n'
@@ -191,7 +193,7 @@ def test_an_encoding_without_decisions_reads_as_it_always_did(tmp_path):
     columns = [column("x", "number"), column("c", "category", ["250"]), column("t", "time")]
     state = {"features": columns, "targets": [], "weights": None, "unnamed_width": None}
     rows = new(tmp_path, "x,c,t\n50.000,250.0,48:30\n-9999,250,1:30:00\n")
-    assert Encoding._from_state(state).transform(rows).tolist() == [[50, 1, 48.5], [-9999, 1, 1.5]]
+    assert Encoding.from_state(state).transform(rows).tolist() == [[50, 1, 48.5], [-9999, 1, 1.5]]
 
 
 @pytest.mark.parametrize(
@@ -204,7 +206,7 @@ def test_an_encoding_without_decisions_reads_as_it_always_did(tmp_path):
     ],
 )
 def test_damaged_decisions_are_refused(tmp_path, damage):
-    state = copy.deepcopy(read(tmp_path, COMMAS).encoding._to_state())
+    state = copy.deepcopy(read(tmp_path, COMMAS).encoding.to_state())
     damage(state)
     with pytest.raises(ValueError, match=r"damaged|not a known"):
-        Encoding._from_state(state)
+        Encoding.from_state(state)

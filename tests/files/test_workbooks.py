@@ -6,10 +6,11 @@ import zipfile
 import openpyxl
 import pytest
 
-from pacbayes._files import TableError, read_table
+from pacbayes._data.errors import TableError
+from pacbayes._tables.table import read_table
 from support.tables import arrays
 
-pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._files.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pacbayes._data.errors.TableWarning")
 ROWS = [["x", "y"], [1, 2], [2, 4.5], [3, 6]]
 
 

@@ -225,7 +225,7 @@ def test_files_without_terms_or_shares_still_show(tmp_path, command, make):
     saved = tmp_path / "model"
     new = run_json(*command.split(), written(make(), tmp_path / "a.csv"), "-t", "y", "-o", saved)
     kind, state = archive.read(saved, lambda *both: both)
-    archive.write(saved, kind, without(state, {"terms", "centring"}))
+    archive.write(saved, kind, without(state, {"design", "centring"}))
     old = run_json("show", saved, "--report", tmp_path / "a.html")
     assert old["coefficients"] == new["coefficients"]
     assert old["effects"] == ({} if make is classes else new["effects"])

@@ -11,7 +11,7 @@ from scipy import stats
 
 import pacbayes as pb
 from pacbayes._base.arrays import as_columns
-from pacbayes._data.sources import Batch, RowSource
+from pacbayes._data.sources import Batch, Source
 
 PAPER = {
     "prior": "isotropic",
@@ -28,7 +28,7 @@ def data(n=400, d=5, noise=0.5):
     return X, X @ rng.normal(size=d) + noise * rng.normal(size=n)
 
 
-class Chunks(RowSource):
+class Chunks(Source):
     def __init__(self, X, y, size):
         self.X, self.y, self.size, self.read = X, y, size, 0
 

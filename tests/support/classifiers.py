@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 
 from pacbayes._base.arrays import as_columns
-from pacbayes._data.sources import Batch, RowSource
+from pacbayes._data.sources import Batch, Source
 
 
 def logistic_rows(n=400, d=4, seed=0):
@@ -22,7 +22,7 @@ def reference_values(shared, name):
     return found
 
 
-class Batches(RowSource):
+class Batches(Source):
     """Rows in pieces, reduced through pickle as on a cluster."""
 
     def __init__(self, X, y, size, learnt_columns=()):

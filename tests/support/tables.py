@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pacbayes._files import read_table
+from pacbayes._tables.table import read_table
 
 CLEAN = """\
 date,region,size,new,price
@@ -52,7 +52,7 @@ def use_small_pieces(monkeypatch, size=256):
     monkeypatch.setattr("pacbayes._files.delimited._SAMPLE_BYTES", size)
     monkeypatch.setattr("pacbayes._files.delimited.HEAD_LINES", 10)
     monkeypatch.setattr("pacbayes._files.frames.PIECE_CELLS", size)
-    monkeypatch.setattr("pacbayes._files.table.CACHE_BYTES", 0)
+    monkeypatch.setattr("pacbayes._tables.table.CACHE_BYTES", 0)
 
 
 def sales(n_rows=1000):

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 # Where what a pickle may name is now, relative to the package: a whole module, or "module:name".
+# "name()" marks a dataclass that was a named tuple, whose pickle passes the fields to __new__.
 FORWARDED = {
     "_averaging": "_estimators.averaging",
     "_certificate": "_certify.certificate",
@@ -16,7 +17,7 @@ FORWARDED = {
     "_certification.task:Task": "_base.old_pickles:Fields",
     "_certified_classifier": "_estimators.certified_classifier",
     "_certified_regressor": "_estimators.certified_regressor",
-    "_classifier_methods:_OnColumns": "_design.features:Features",
+    "_classifier_methods:_OnColumns": "_design.features:Features()",
     "_core.classifiers:GaussianClassifier": "_core.linear:LinearModel",
     "_draws": "_base.draws",
     "_ensembles.bagging": "_certify.ensembles.bagging",
@@ -25,6 +26,7 @@ FORWARDED = {
     "_lasso_path": "_fit.lasso_path",
     "_logistic": "_estimators.logistic",
     "_models.design": "_design.table_design",
+    "_models.design:Design": "_design.table_design:TableDesign()",
     "_models.table_model": "_saving.table_model",
     "_monitor": "_certify.monitor",
     "_point_estimates": "_estimators.point_estimates",
@@ -32,12 +34,12 @@ FORWARDED = {
     "_regressor": "_estimators.regressor",
     "_selection_options": "_fit.selection_options",
     "_selection_result": "_fit.selection_result",
-    "_statistics": "_data.statistics",
+    "_statistics": "_tables.statistics",
     "_statistics_estimator": "_estimators.from_statistics",
     "_summary": "_fit.summary",
     "_sweep": "_fit.sweep",
-    "_tables.encoding": "_files.encoding",
-    "_tables.errors": "_files.errors",
+    "_tables.encoding": "_design.encoding",
+    "_tables.errors": "_data.errors",
 }
 
 
@@ -60,7 +62,10 @@ class _Forwarder(MetaPathFinder, Loader):
             if place is None or name.startswith("__"):
                 raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
             home, _, new_name = place.partition(":")
-            return getattr(import_module(f"pacbayes.{home}"), new_name or name)
+            found = getattr(import_module(f"pacbayes.{home}"), new_name.rstrip("()") or name)
+            if new_name.endswith("()"):
+                return type(name, (), {"__new__": lambda _, *fields: found(*fields)})
+            return found
 
         module.__getattr__ = forward  # type: ignore[method-assign]
 

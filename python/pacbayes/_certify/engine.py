@@ -11,7 +11,7 @@ from pacbayes._certify.learner import Learner
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import PREDICTORS, Predictor
 from pacbayes._certify.study import Fit, Plan, Study
-from pacbayes._data.sources import RowSource
+from pacbayes._data.sources import Source
 from pacbayes._data.splitting import key_of_rank, sample_size
 from pacbayes._design.features import Features, learn_features
 
@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
 
 
 def certify(
-    source: RowSource, candidates: Sequence[Any], learner: Learner, loss: Loss, method: Method
+    source: Source, candidates: Sequence[Any], learner: Learner, loss: Loss, method: Method
 ) -> tuple[Outcome, passes.Census]:
     """Certify the learner on each candidate's features, at equal shares of delta; keep the best."""
     if method.name == "sequential" and method.predictor == "fixed" and not loss.convex:

@@ -10,8 +10,8 @@ from pacbayes._certify.losses import UNBOUNDED, WrongClass
 from pacbayes._certify.passes import Scorer
 from pacbayes._core import glm
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.labels import TWO_LABELS, LabelledRows
 from pacbayes._data.sources import Batch
+from pacbayes._design.labels import TWO_LABELS, LabelledRows
 
 _FIXED_COLUMNS = "The columns and their scaling were fixed without these rows."
 

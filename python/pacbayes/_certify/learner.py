@@ -15,7 +15,7 @@ from pacbayes._certify.predictor import Models
 from pacbayes._core.certificates import DataFreeStart
 from pacbayes._core.linear import LinearModel
 from pacbayes._data.splitting import Sample
-from pacbayes._data.statistics import Statistics
+from pacbayes._tables.statistics import Statistics
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from pacbayes._certify.predictor import LinearModels, Models
 from pacbayes._core import certificates as core
 from pacbayes._core.linear import LinearModel
 from pacbayes._data.splitting import Sample, sample_size
-from pacbayes._data.statistics import Statistics
+from pacbayes._tables.statistics import Statistics
 
 # A convex loss uses its rows only to choose a bet, and the bound is flat near the best one.
 _PILOT_ROWS = 2048

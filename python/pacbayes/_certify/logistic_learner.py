@@ -8,9 +8,9 @@ from pacbayes._certify.losses import UNBOUNDED, Loss
 from pacbayes._certify.predictor import LinearModels
 from pacbayes._core import certificates, glm
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.labels import TWO_LABELS
 from pacbayes._data.sources import ArraySource, Batch
 from pacbayes._data.splitting import Sample
+from pacbayes._design.labels import TWO_LABELS
 from pacbayes._fit.logistic import fit_logistic
 
 

@@ -23,9 +23,9 @@ from pacbayes._certify.fitted_elsewhere import certify_gaussian_classifier
 from pacbayes._certify.passes import Scorer
 from pacbayes._certify.predictor import PREDICTORS
 from pacbayes._core import margin as core
-from pacbayes._data.labels import code_labels, label_source
 from pacbayes._data.sources import Batch, MappedSource
 from pacbayes._data.splitting import sample_rows
+from pacbayes._design.labels import code_labels, label_source
 
 _FIXED_COLUMNS = "The columns, their scaling and intercept_scaling were fixed without these rows."
 _ROWS_CHECKED = 1000

@@ -30,8 +30,8 @@ from pacbayes._certify.passes import Scorer, check_targets
 from pacbayes._certify.predictor import PREDICTORS, LinearModels, Predictor
 from pacbayes._data.sources import ArraySource, Batch
 from pacbayes._data.splitting import refuse_weights, resolve_seed
-from pacbayes._data.statistics import Statistics
 from pacbayes._design.features import refuse_saving
+from pacbayes._tables.statistics import Statistics
 
 # The best bet falls as the stream grows, so all of these run at once, each on its share of delta.
 _BETS = 0.95 / 2.0 ** np.arange(16)

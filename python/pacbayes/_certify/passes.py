@@ -15,9 +15,9 @@ from pacbayes._certify.predictor import Models
 from pacbayes._core import certificates as core
 from pacbayes._core.linear import LinearModel
 from pacbayes._core.splitting import Split
-from pacbayes._data.sources import Batch, MappedSource, RowSource
+from pacbayes._data.sources import Batch, MappedSource, Source
 from pacbayes._data.splitting import Sample, digest, merge_samples, refuse_weights, sample_batch
-from pacbayes._data.statistics import Statistics
+from pacbayes._tables.statistics import Statistics
 
 # Predictions and losses of this many rows stay in the processor's cache.
 _ROWS_SCORED_AT_ONCE = 2**16
@@ -32,7 +32,7 @@ class Census(NamedTuple):
     names: tuple[str, ...] | None
 
 
-def take_census(source: RowSource, loss: Loss, threads: int) -> Census:
+def take_census(source: Source, loss: Loss, threads: int) -> Census:
     """Count and hash the rows, and check their targets."""
     census: Census = source.reduce(partial(_census_of, loss, threads), _merge_censuses)
     return census
@@ -64,7 +64,7 @@ class Survey(NamedTuple):
 
 
 def take_survey(
-    source: RowSource, learner: Learner, loss: Loss, seed: int, edges: Sequence[float]
+    source: Source, learner: Learner, loss: Loss, seed: int, edges: Sequence[float]
 ) -> Survey:
     survey: Survey = source.reduce(partial(_survey_of, learner, loss, seed, edges), _merge_surveys)
     return survey
@@ -94,7 +94,7 @@ class LossSums(NamedTuple):
 class Scorer(NamedTuple):
     """Scores the `n_counted` rows of a source whose keys are within `edges`."""
 
-    source: RowSource
+    source: Source
     n_counted: int
     threads: int
     seed: int = 0

@@ -16,7 +16,7 @@ from pacbayes._certify.learner import BayesianLearner, Learner, Seen
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import Predictor
 from pacbayes._core import certificates as core
-from pacbayes._data.sources import RowSource
+from pacbayes._data.sources import Source
 from pacbayes._data.splitting import Sample, sample_rows
 
 _FOLDS = 3
@@ -48,7 +48,7 @@ class Study:
     `scorer`, `before_each_block` and `counted_rows` reach counted rows, so each use needs a proof.
     """
 
-    def __init__(self, source: RowSource, learner: Learner, plan: Plan) -> None:
+    def __init__(self, source: Source, learner: Learner, plan: Plan) -> None:
         self.learner, self.plan, self.loss = learner, plan, plan.claim.loss
         self.draws = plan.claim.predictor == "gibbs"
         self._edges = [*np.linspace(0, plan.edges[0], _FOLDS + 1)[:-1].tolist(), *plan.edges]

@@ -8,9 +8,9 @@ import numpy as np
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.fit import require_two_classes
-from pacbayes._design.table_design import Design
-from pacbayes._files import Table
+from pacbayes._design.table_design import TableDesign
 from pacbayes._saving.table_model import RowCounts, TableModel
+from pacbayes._tables.table import Table
 
 _CHOOSE_A_LOSS = (
     "say what to bound: --target-range LOW HIGH for the squared error, --tolerance T for the "
@@ -54,7 +54,7 @@ def _regression(table: Table, arguments: Namespace, options: dict[str, Any]) -> 
     # Intervals, updates and the page's evidence need the sums, which cost one more pass.
     wanted = arguments.output or arguments.report
     statistics = table.statistics(n_threads=arguments.threads) if wanted else None
-    return TableModel(estimator, Design(table.encoding), RowCounts.of(table), statistics)
+    return TableModel(estimator, TableDesign(table.encoding), RowCounts.of(table), statistics)
 
 
 def _as_classes(table: Table, arguments: Namespace, progress: Progress) -> Table:
@@ -74,4 +74,4 @@ def _classifier(table: Table, options: dict[str, Any]) -> TableModel:
         raise UsageError("for a target of classes, --method is pac_bayes or holdout")
     require_two_classes(table)
     estimator = CertifiedClassifier(**options).fit(table)
-    return TableModel(estimator, Design(table.encoding), RowCounts.of(table))
+    return TableModel(estimator, TableDesign(table.encoding), RowCounts.of(table))

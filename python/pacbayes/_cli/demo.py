@@ -7,13 +7,13 @@ from sklearn.datasets import load_diabetes
 
 from pacbayes._base.description import Description, Section
 from pacbayes._cli import files, results
-from pacbayes._design.table_design import Design
+from pacbayes._design.table_design import TableDesign
 from pacbayes._estimators.certified_regressor import CertifiedRegressor
-from pacbayes._files import read_table
 from pacbayes._fit.posterior import Options
 from pacbayes._fit.sections import Context
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts, TableModel
+from pacbayes._tables.table import read_table
 
 _TITLE = "Diabetes, one year on"
 _ABOUT = (
@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
     frame = pl.DataFrame(study.data, study.feature_names).with_columns(progression=study.target)
     table = read_table(frame, "progression")
     statistics = table.statistics()
-    design, counts = Design(table.encoding), RowCounts.of(table)
+    design, counts = TableDesign(table.encoding), RowCounts.of(table)
     certifier = CertifiedRegressor(loss="tolerance", tolerance=_TOLERANCE, random_state=0)
     models = {
         "fit": fitting.regression(design, statistics, counts, Options()),

@@ -14,9 +14,11 @@ from typing import Any
 from pacbayes._base.writing import own_descriptor
 from pacbayes._cli import console, flags, stopping
 from pacbayes._cli.console import Progress, UsageError
-from pacbayes._files import Encoding, Table, TableWarning, read_table
+from pacbayes._data.errors import TableWarning
+from pacbayes._design.encoding import Encoding
 from pacbayes._saving import kinds, load
 from pacbayes._saving.table_model import TableModel
+from pacbayes._tables.table import Table, read_table
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".xlsb", ".ods", ".csv.gz")
 _NOT_PAGE_SUFFIXES = (".pdf", ".docx", ".pptx", ".png", ".jpg", ".svg", ".json", ".gz", ".zip")

@@ -4,13 +4,13 @@ from argparse import Namespace
 
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
-from pacbayes._design.table_design import Design
-from pacbayes._files import Table
-from pacbayes._files.encoding import BOOLEAN
-from pacbayes._files.errors import listed
+from pacbayes._data.columns import BOOLEAN
+from pacbayes._data.errors import listed
+from pacbayes._design.table_design import TableDesign
 from pacbayes._fit.posterior import Options
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts, TableModel
+from pacbayes._tables.table import Table
 
 
 def run(arguments: Namespace) -> None:
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> None:
                 precision=arguments.precision, n_threads=arguments.threads
             )
             progress.begin("solving")
-            design = Design(table.encoding)
+            design = TableDesign(table.encoding)
             if fitting.needs_references(options.prior, options.prior_variance):
                 design = design.with_references(options.fit_intercept)
             counts = RowCounts.of(table)
@@ -61,7 +61,7 @@ def _logistic(table: Table, options: Options, n_threads: int | None) -> TableMod
         fit_intercept=options.fit_intercept,
         n_threads=n_threads,
     )
-    return TableModel(estimator.fit(table), Design(table.encoding), RowCounts.of(table))
+    return TableModel(estimator.fit(table), TableDesign(table.encoding), RowCounts.of(table))
 
 
 def require_two_classes(table: Table) -> None:

@@ -8,8 +8,7 @@ from contextlib import nullcontext
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.update import dropped_certificate
-from pacbayes._files import TableError
-from pacbayes._files.errors import listed
+from pacbayes._data.errors import TableError, listed
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import TableModel
 

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pacbayes._base.arrays import as_columns
 from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
 from pacbayes._base.writing import atomic_writer, together
 from pacbayes._cli import console, files, flags, writers
 from pacbayes._cli.spelling import with_flags
-from pacbayes._files.applying import EncodedRows
-from pacbayes._files.errors import listed
+from pacbayes._data.errors import listed
+from pacbayes._design.applying import EncodedRows
 from pacbayes._saving.table_model import TableModel
 
 _OWN_COLUMNS = ("prediction", "lower", "upper", "probability", "note")
@@ -73,7 +74,7 @@ def _predictions(
 ) -> Iterator[pl.DataFrame]:
     for rows in batches:
         with locate(model._design.names, written.rows):
-            found = _answers(model, model._design.columns(rows.X), level)
+            found = _answers(model, model._design.of(as_columns(rows.X)), level)
         incomplete, unseen = pl.Series(rows.incomplete), pl.Series(rows.unseen & ~rows.incomplete)
         answers = pl.DataFrame(found).select(
             pl.when(~incomplete).then(pl.all()).name.keep(),

@@ -4,12 +4,12 @@ from argparse import Namespace
 
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
-from pacbayes._design.table_design import Design, Polynomial, WithPowers, round_centre
-from pacbayes._files import Table
-from pacbayes._files.errors import listed
+from pacbayes._data.errors import listed
+from pacbayes._design.table_design import Polynomial, TableDesign, round_centre
 from pacbayes._fit.selection_options import SelectionOptions
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts
+from pacbayes._tables.table import Table
 
 _DEFAULT_DEGREE = 7
 _DEFAULT_TOP = 10
@@ -21,10 +21,11 @@ def run(arguments: Namespace) -> None:
     with Progress("reading") as progress:
         table = files.open_table(arguments, progress)
         polynomial = _polynomial(table, arguments) if arguments.polynomial else None
-        source = WithPowers(table, table.encoding, polynomial) if polynomial else table
-        statistics = source.statistics(precision=arguments.precision, n_threads=arguments.threads)
+        statistics = fitting.statistics_of(
+            table, polynomial, arguments.precision, arguments.threads
+        )
         progress.begin("comparing models")
-        design = Design(table.encoding, polynomial)
+        design = TableDesign(table.encoding, polynomial)
         if fitting.needs_references(options.prior, options.prior_variance):
             design = design.with_references(options.fit_intercept)
         parameters = options._asdict() | {"n_threads": arguments.threads}
@@ -66,7 +67,8 @@ def _polynomial(table: Table, arguments: Namespace) -> Polynomial:
     polynomial = Polynomial(name, arguments.max_degree or _DEFAULT_DEGREE, arguments.centre or 0.0)
     if arguments.centre is None and arguments.fit_intercept:
         statistics = table.statistics(precision="double", n_threads=arguments.threads)
-        centre = round_centre(statistics, polynomial.position(encoding))
+        position = encoding.names.index(name)
+        centre = round_centre(*(float(moment[position]) for moment in statistics._moments()))
         polynomial = polynomial._replace(centre=centre)
     if repeated := set(polynomial.names) & set(encoding.feature_names):
         raise ValueError(

@@ -6,8 +6,7 @@ from contextlib import nullcontext
 from pacbayes._base.display import counted
 from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress
-from pacbayes._design.table_design import WithPowers
-from pacbayes._files.errors import listed
+from pacbayes._data.errors import listed
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts, TableModel
 
@@ -21,8 +20,9 @@ def run(arguments: Namespace) -> None:
     with Progress("reading") as progress:
         table = files.open_table(arguments, progress, like=old.encoding)
         polynomial = old._design.polynomial
-        source = WithPowers(table, table.encoding, polynomial) if polynomial else table
-        statistics = source.statistics(precision=arguments.precision, n_threads=arguments.threads)
+        statistics = fitting.statistics_of(
+            table, polynomial, arguments.precision, arguments.threads
+        )
     added = (table.encoding, statistics, RowCounts.of(table))
     notes = [*table.notes, f"added {counted(table.n_rows, 'row')}"]
     in_place = files.replaces(arguments.output, arguments.model)

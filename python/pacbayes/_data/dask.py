@@ -6,21 +6,19 @@ import bisect
 import copy
 import itertools
 import math
-import operator
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pacbayes._base.arrays import as_columns, as_floats, as_targets, as_weights
 from pacbayes._base.errors import locate
-from pacbayes._data.sources import Batch, RowSource, is_dask
-from pacbayes._data.statistics import Statistics, statistics_of_batch
+from pacbayes._data.sources import Batch, Source, is_dask
 
 Result = TypeVar("Result")
 _FAN_IN = 8
@@ -29,19 +27,14 @@ _WORKER_SECONDS = 300  # a batch queue or an adaptive cluster may be slow to sta
 _MOST_PENDING = 48  # each holds a few megabytes of a file
 
 
-def as_source(X: Any, y: Any, sample_weight: Any = None) -> RowSource:
-    """Wrap a Dask array or frame. y and the weights may be Dask collections or in memory."""
-    if y is None:
-        raise ValueError("fitting requires y to be passed, but the target y is None")
-    if X.ndim != 2:
-        raise ValueError(f"X must have two dimensions, rows by columns; got {X.ndim}")
-    return DaskSource(X, y, sample_weight)
-
-
-class DaskSource(RowSource):
-    """One batch for each partition of X."""
+class DaskSource(Source):
+    """One batch for each partition of X. y and the weights may be in Dask or in memory."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        if y is None:
+            raise ValueError("fitting requires y to be passed, but the target y is None")
+        if X.ndim != 2:
+            raise ValueError(f"X must have two dimensions, rows by columns; got {X.ndim}")
         self._data = {"X": X, "y": y, "sample_weight": sample_weight}
         self._parts = {
             name: _partitions(data) for name, data in self._data.items() if is_dask(data)
@@ -68,7 +61,9 @@ class DaskSource(RowSource):
             if length
         ]
 
-    def statistics(self, *, precision: str = "auto", n_threads: int | None = None) -> Statistics:
+    def sum(
+        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
         """Sums need no offsets, so columns of one frame take a single pass."""
         from dask import delayed
 
@@ -77,13 +72,12 @@ class DaskSource(RowSource):
         if len(counts) == 1 and not _has_known_lengths(self._data["X"]):
             weights = self._parts.get("sample_weight", itertools.repeat(None))
             parts = zip(self._parts["X"], self._parts["y"], weights, strict=False)
-            gather = partial(statistics_of_batch, precision=precision, n_threads=n_threads)
             # The long way aligns partitions that differ, and can name the row of a bad value.
             with suppress(ValueError):
                 batches = [delayed(_batch)(*arguments, 0) for arguments in parts]
-                sums: Statistics = _tree(batches, _Work(gather, operator.add, False)).result
+                sums: Result = _tree(batches, _Work(function, merge, False)).result
                 return sums
-        return super().statistics(precision=precision, n_threads=n_threads)
+        return self.reduce(function, merge)
 
     def batches(self) -> Iterator[Batch]:
         for delayed_batch in self._batches:

@@ -1,20 +1,16 @@
 """One interface to rows, whether they are in memory, in files or on a cluster."""
 
 import itertools
-import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._base.arrays import LARGEST_INDEX, Columns, as_columns, as_targets, as_weights
+from pacbayes._base.arrays import LARGEST_INDEX, Columns
 from pacbayes._base.errors import locate
-
-if TYPE_CHECKING:
-    from pacbayes._data.statistics import Statistics
 
 Result = TypeVar("Result")
 
@@ -26,16 +22,19 @@ class Batch(NamedTuple):
     y: NDArray[Any]
     weights: NDArray[Any] | None = None
     offset: int = 0
+    design: Any = None  # what made X of a table's columns, if anything did
 
     def in_pieces(self, most_rows: int) -> Iterator["Batch"]:
         """Views of consecutive rows, none of them empty."""
         for start in range(0, self.X.n_rows, most_rows):
             rows = slice(start, start + most_rows)
             weights = None if self.weights is None else self.weights[rows]
-            yield Batch(self.X.rows(rows), self.y[rows], weights, self.offset + start)
+            yield self._replace(
+                X=self.X.rows(rows), y=self.y[rows], weights=weights, offset=self.offset + start
+            )
 
 
-class RowSource(ABC):
+class Source(ABC):
     """Rows that can be read again and again, always in the same order."""
 
     @property
@@ -49,8 +48,13 @@ class RowSource(ABC):
         return ()
 
     @property
+    def classes(self) -> list[str] | None:
+        """The target's labels, if y holds them as the codes 0, 1, ..."""
+        return None
+
+    @property
     def has_class_target(self) -> bool:
-        """Whether y holds codes of labels that the source knows."""
+        """Whether there are `classes`, which is known before any row is read."""
         return False
 
     @property
@@ -70,25 +74,45 @@ class RowSource(ABC):
         A source may do so in other processes and in any tree: both must pickle, and `merge` must
         be associative.
         """
-        results: list[Result] = []
-        for batch in self.batches():
-            with locate(batch.X.names, batch.offset):
-                result = function(batch)
-            results = [merge(results[0], result) if results else result]
-        if not results:
-            raise ValueError("there are no rows to read")
-        return results[0]
+        return only(fold(function, merge, self.batches()))
 
-    def statistics(self, *, precision: str = "auto", n_threads: int | None = None) -> "Statistics":
-        """The statistics of all the rows."""
-        from pacbayes._data.statistics import statistics_of_batch
+    def sum(
+        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """As `reduce`, but in one pass, for work that does not depend on the rows' positions.
 
-        gather = partial(statistics_of_batch, precision=precision, n_threads=n_threads)
-        total: Statistics = self.reduce(gather, operator.add)
-        return total
+        A batch's offset may be wrong, and its design may have only that batch's levels.
+        """
+        return self.reduce(function, merge)
 
 
-class ArraySource(RowSource):
+def fold(
+    function: Callable[[Batch], Result],
+    merge: Callable[[Result, Result], Result],
+    batches: Iterable[Batch],
+    origin: int = 0,
+) -> list[Result]:
+    """The merged results, in a list that is empty without batches. Errors count from `origin`."""
+    results: list[Result] = []
+    for batch in batches:
+        with locate(batch.X.names, batch.offset - origin):
+            results = merge_folds(merge, results, [function(batch)])
+    return results
+
+
+def merge_folds(
+    merge: Callable[[Result, Result], Result], left: list[Result], right: list[Result]
+) -> list[Result]:
+    return [merge(left[0], right[0])] if left and right else left or right
+
+
+def only(results: list[Result]) -> Result:
+    if not results:
+        raise ValueError("there are no rows to read")
+    return results[0]
+
+
+class ArraySource(Source):
     """Rows in memory, or mapped into it: one batch."""
 
     def __init__(self, batch: Batch) -> None:
@@ -98,14 +122,14 @@ class ArraySource(RowSource):
         yield self.batch
 
 
-class MappedSource(RowSource):
+class MappedSource(Source):
     """Another source with `change` applied to each batch, wherever that batch is read.
 
     Batches are first cut to `most_rows`, so that what is made of each takes little memory.
     """
 
     def __init__(
-        self, source: RowSource, change: Callable[[Batch], Batch], most_rows: int = LARGEST_INDEX
+        self, source: Source, change: Callable[[Batch], Batch], most_rows: int = LARGEST_INDEX
     ) -> None:
         self._source, self._pieces = source, partial(_changed_pieces, change, most_rows)
 
@@ -127,13 +151,9 @@ class MappedSource(RowSource):
     def reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        # An empty batch has no pieces to give `function`, hence lists of at most one result.
-        join = partial(_merge_lists, merge)
-        results: list[Result]
-        results = self._source.reduce(partial(_reduce_pieces, self._pieces, function, join), join)
-        if not results:
-            raise ValueError("there are no rows to read")
-        return results[0]
+        work = partial(_fold_pieces, function, merge, self._pieces)
+        results: list[Result] = self._source.reduce(work, partial(merge_folds, merge))
+        return only(results)
 
 
 def _changed_pieces(
@@ -145,41 +165,14 @@ def _changed_pieces(
         yield changed
 
 
-def _reduce_pieces(
-    pieces: Callable[[Batch], Iterator[Batch]],
+def _fold_pieces(
     function: Callable[[Batch], Result],
-    join: Callable[[list[Result], list[Result]], list[Result]],
+    merge: Callable[[Result, Result], Result],
+    pieces: Callable[[Batch], Iterator[Batch]],
     batch: Batch,
 ) -> list[Result]:
-    results: list[Result] = []
-    for piece in pieces(batch):
-        with locate(piece.X.names, piece.offset - batch.offset):
-            results = join(results, [function(piece)])
-    return results
-
-
-def _merge_lists(
-    merge: Callable[[Result, Result], Result], left: list[Result], right: list[Result]
-) -> list[Result]:
-    return [merge(left[0], right[0])] if left and right else left or right
+    return fold(function, merge, pieces(batch), batch.offset)
 
 
 def is_dask(data: Any) -> bool:
     return type(data) is not np.ndarray and hasattr(data, "__dask_graph__")
-
-
-def as_source(X: Any, y: Any, sample_weight: Any = None, *, labels: bool = False) -> RowSource:
-    """The arguments of `fit` as a source. With `labels`, y keeps its type."""
-    if isinstance(X, RowSource):
-        if y is not None or sample_weight is not None:
-            raise ValueError("a table carries its own target and weights: pass it alone")
-        return X
-    if is_dask(X):
-        from pacbayes._data import dask as _dask
-
-        return _dask.as_source(X, y, sample_weight)
-    columns = as_columns(X)
-    targets = np.asarray(y) if labels and y is not None else as_targets(y, columns.n_rows)
-    if targets.shape[:1] != (columns.n_rows,):
-        raise ValueError(f"y must have {columns.n_rows} rows, as X has; got shape {targets.shape}")
-    return ArraySource(Batch(columns, targets, as_weights(sample_weight, columns.n_rows)))

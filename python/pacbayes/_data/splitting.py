@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pacbayes import _core
 from pacbayes._base.arrays import Columns, FloatArray, numbered
 from pacbayes._core import splitting
-from pacbayes._data.sources import Batch, RowSource
+from pacbayes._data.sources import Batch, Source
 
 _SAMPLE_VALUES = 4_000_000
 _SAMPLE_ROWS = 20_000
@@ -76,7 +76,7 @@ def sample_size(n_features: int) -> int:
 
 
 def sample_rows(
-    source: RowSource, seed: int, size: int, *, low: float = 0.0, finite: bool = False
+    source: Source, seed: int, size: int, *, low: float = 0.0, finite: bool = False
 ) -> Sample:
     """Gather the `size` rows with the smallest keys from `low` up, in one pass."""
     gather = partial(sample_batch, seed, size, low=low, finite=finite)

@@ -1,27 +1,31 @@
 """The features that a certified model reads, learnt on rows that the bound does not count."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes import _core
-from pacbayes._base.arrays import Columns, as_columns, as_floats, numbered
-from pacbayes._base.errors import LocatedError, locate
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import LARGEST_INDEX, Columns, as_columns, as_floats, numbered
+from pacbayes._base.errors import LocatedError
 from pacbayes._core.splitting import Split
 from pacbayes._core.statistics import MAX_COLUMNS
-from pacbayes._data.sources import Batch, MappedSource, RowSource, is_dask
+from pacbayes._data.sources import Batch, Source, is_dask
 from pacbayes._data.splitting import Sample, sample_rows
+from pacbayes._design.design import Design, Terms, take_columns
 
 _CHUNK_ROWS = 8192
 _PROBE_ROWS = 64
 _MANY_ROWS = 1000
 
 
-class Features(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Features(Design):
     """Some of the columns, and then a user's fitted transformer. Either may be absent."""
 
     columns: NDArray[np.int64] | None = None
@@ -30,29 +34,22 @@ class Features(NamedTuple):
 
     def of(self, X: Columns) -> Columns:
         if self.columns is not None:
-            X = _take_columns(X, self.columns)
+            X = take_columns(X, self.columns)
         if self.transformer is not None:
             return as_columns(_transform(self.transformer, X))
         return X if X.frame is None else as_columns(X.frame)
 
-    def in_pieces(self, X: Columns) -> Iterator[tuple[int, Columns]]:
-        """The first row and the features of each piece of X, so that memory stays bounded."""
-        if self.transformer is None:
-            yield 0, self.of(X)
-            return
-        for start in range(0, X.n_rows, _CHUNK_ROWS):
-            with locate(offset=start):
-                features = self.of(X.rows(slice(start, start + _CHUNK_ROWS)))
-            yield start, features
+    @property
+    def terms(self) -> Terms:
+        return ()
 
-    def over(self, source: RowSource) -> RowSource:
-        """The same rows at the same offsets, with features in place of columns."""
-        if self.transformer is None:
-            return MappedSource(source, self._of_batch)
-        return MappedSource(source, self._of_batch, _CHUNK_ROWS)
+    @property
+    def rows_at_once(self) -> int:
+        return LARGEST_INDEX if self.transformer is None else _CHUNK_ROWS
 
-    def _of_batch(self, batch: Batch) -> Batch:
-        return batch._replace(X=self.of(batch.X))
+    def to_state(self) -> State:
+        refuse_saving(self.transformer)
+        return {"columns": self.columns}
 
 
 def candidates(features: Any) -> list[Any]:
@@ -70,7 +67,7 @@ def candidates(features: Any) -> list[Any]:
 
 
 def learn_features(
-    choices: Sequence[Any], source: RowSource, width: int, seed: int, edge: float, most_rows: int
+    choices: Sequence[Any], source: Source, width: int, seed: int, edge: float, most_rows: int
 ) -> list[Features]:
     """Learn each choice from rows whose keys are below `edge`, and from no others."""
     kept = Features()
@@ -83,14 +80,14 @@ def learn_features(
         return [kept] * len(choices)
     rows = sample_rows(source if kept.columns is None else kept.over(source), seed, most_rows)
     rows = rows.below(edge)
-    kept = kept._replace(reads_frames=rows.X.frame is not None)
+    kept = replace(kept, reads_frames=rows.X.frame is not None)
     fitted = (None if choice is None else _fitted(choice, rows, seed) for choice in choices)
-    return [kept._replace(transformer=transformer) for transformer in fitted]
+    return [replace(kept, transformer=transformer) for transformer in fitted]
 
 
 def _are_set(learnt: list[int], seed: int, edge: float, batch: Batch) -> Any:
     aside = Split(seed, batch.offset, (0.0, edge)).parts_of(batch.X.n_rows) == 0
-    return _take_columns(batch.X, learnt).rows(aside).to_numpy().any(axis=0)
+    return take_columns(batch.X, learnt).rows(aside).to_numpy().any(axis=0)
 
 
 def _fitted(candidate: Any, rows: Sample, seed: int) -> Any:
@@ -206,15 +203,6 @@ def refuse_saving(fitted: Any) -> None:
             f"this model holds an estimator of your own ({type(fitted).__name__}), which the "
             "pacbayes format cannot store without running code on load: save it with pickle"
         )
-
-
-def _take_columns(X: Columns, kept: Sequence[int] | NDArray[np.int64]) -> Columns:
-    """A view of some of the columns."""
-    if len(kept) == 0:
-        return as_columns(np.empty((X.n_rows, 0)))
-    separate = X.blocks if isinstance(X.blocks, tuple) else X.blocks.T
-    names = None if X.names is None else tuple(X.names[j] for j in kept)
-    return Columns(tuple(separate[j] for j in kept), X.n_rows, len(kept), names)
 
 
 def intact(X: Any) -> Any:

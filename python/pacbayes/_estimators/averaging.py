@@ -1,5 +1,6 @@
 """Bayesian model averaging as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 from sklearn.exceptions import DataConversionWarning
@@ -9,18 +10,22 @@ from pacbayes._base.arrays import FloatArray, as_floats
 from pacbayes._base.description import Description
 from pacbayes._base.errors import warn
 from pacbayes._data.sources import is_dask
-from pacbayes._data.statistics import Statistics
-from pacbayes._estimators.columns import matching_columns
+from pacbayes._estimators.columns import (
+    matching_columns,
+    with_parameters,
+)
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
 from pacbayes._fit.sections import Context
 from pacbayes._fit.selection import Selection, run
 from pacbayes._fit.selection_options import SelectionOptions
+from pacbayes._tables.statistics import Statistics
 
 
 def _options(parameters: Parameters) -> SelectionOptions:
     return SelectionOptions(**{name: parameters[name] for name in SelectionOptions._fields})
 
 
+@with_parameters
 class AveragingRegressor(StatisticsRegressor[Selection]):
     """The average of many linear models of one target, each weighted by its probability.
 
@@ -47,36 +52,20 @@ n_scans, random_state
     inclusion_probabilities_ = solved("inclusion_probabilities")
     log_evidence_ = solved("log_evidence")
 
-    def __init__(
-        self,
-        models: Any = "auto",
-        *,
-        prior: str = "g",
-        g: Any = None,
-        prior_variance: Any = None,
-        noise_variance: Any = None,
-        model_prior: Any = "uniform",
-        groups: Any = None,
-        fit_intercept: bool = True,
-        n_best: int | None = None,
-        n_scans: int | None = None,
-        random_state: Any = 0,
-        precision: str = "auto",
-        n_threads: int | None = None,
-    ) -> None:
-        self.models = models
-        self.prior = prior
-        self.g = g
-        self.prior_variance = prior_variance
-        self.noise_variance = noise_variance
-        self.model_prior = model_prior
-        self.groups = groups
-        self.fit_intercept = fit_intercept
-        self.n_best = n_best
-        self.n_scans = n_scans
-        self.random_state = random_state
-        self.precision = precision
-        self.n_threads = n_threads
+    models: Any = "auto"
+    _: KW_ONLY
+    prior: str = "g"
+    g: Any = None
+    prior_variance: Any = None
+    noise_variance: Any = None
+    model_prior: Any = "uniform"
+    groups: Any = None
+    fit_intercept: bool = True
+    n_best: int | None = None
+    n_scans: int | None = None
+    random_state: Any = 0
+    precision: str = "auto"
+    n_threads: int | None = None
 
     @property
     def selection_(self) -> Selection:

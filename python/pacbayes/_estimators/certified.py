@@ -1,5 +1,6 @@
 """What the certified regressor and classifier share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pacbayes._certify import engine
 from pacbayes._certify.learner import Learner
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import LinearModels, Predictor
-from pacbayes._data.sources import RowSource
+from pacbayes._data.sources import Source
 from pacbayes._data.splitting import resolve_seed
 from pacbayes._design.features import Features, candidates, intact
 from pacbayes._estimators.columns import matching_columns, record_features, require_fitted
@@ -29,6 +30,8 @@ _MEAN_FUNCTION = (
 
 class CertifiedEstimator(ShowsResult, BaseEstimator):
     """A subclass has the parameters delta, method, predictor, prior, features and so on."""
+
+    _centring: Centring | None = None  # which the release's pickles lack
 
     def _method(self, name: str, miss_rate: float | None = None) -> engine.Method:
         return engine.Method(
@@ -46,14 +49,15 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         return intact(X) if transforms else X
 
     def _certify(
-        self, X: Any, rows: RowSource, learner: Learner, loss: Loss, how: engine.Method
+        self, X: Any, rows: Source, learner: Learner, loss: Loss, how: engine.Method
     ) -> None:
         outcome, census = engine.certify(rows, candidates(self.features), learner, loss, how)
         self._centring = Centring.of_source(X, self.n_threads)
-        self._adopt(outcome, census.n_columns, census.names)
+        self._adopt(outcome, census.n_columns)
+        record_features(self, census.n_columns, census.names)
         self._generator = draws([how.seed, 2])
 
-    def _adopt(self, outcome: engine.Outcome, n_features: int, names: Any) -> None:
+    def _adopt(self, outcome: engine.Outcome, n_features: int) -> None:
         features, predictor, self.certificate_ = outcome
         if features.transformer is None and isinstance(predictor.models, LinearModels):
             models = predictor.models.widened(features.columns, n_features)
@@ -61,7 +65,6 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         self._features, self._predictor, self._generator = features, predictor, draws()
         self.features_ = features.transformer
         self._describe(*predictor.mean_function())
-        record_features(self, n_features, names)
 
     def _describe(self, coefficients: FloatArray, intercept: float) -> None:
         self.coef_: Any = coefficients
@@ -103,7 +106,7 @@ def _upgrade(state: dict[str, Any]) -> None:
     if not isinstance(features, Features):
         features = Features(state.pop("_columns", None), features)
     frames = state.pop("_takes_frames", False) or state.pop("_fitted_on_frame", False)
-    state["_features"] = features._replace(reads_frames=frames)
+    state["_features"] = replace(features, reads_frames=frames)
     state["features_"] = features.transformer
     if "_classifier" in state:
         state["_predictor"] = Predictor.of_classifier(state.pop("_classifier"))

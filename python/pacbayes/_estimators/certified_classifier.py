@@ -1,6 +1,6 @@
 """A linear classifier that comes with a proven bound on its error rate."""
 
-from collections.abc import Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +8,26 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, require_choice, thread_count
 from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.engine import Method, Outcome
 from pacbayes._certify.logistic_learner import LogisticLearner
 from pacbayes._certify.losses import WrongClass
 from pacbayes._certify.predictor import Predictor
-from pacbayes._data.labels import code_labels, label_source, restore_classes
 from pacbayes._data.splitting import refuse_fit_arguments
 from pacbayes._design.features import Features, refuse_saving
+from pacbayes._design.labels import code_labels, label_source, restore_classes
 from pacbayes._estimators.certified import CertifiedEstimator
-from pacbayes._estimators.columns import require_fitted, restore_names
-from pacbayes._fit.effects import Centring
+from pacbayes._estimators.columns import (
+    columns_state,
+    restore_columns,
+    with_parameters,
+)
 from pacbayes._fit.logistic import restore_weights, weights_state
 
 
+@with_parameters
 class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     """A classifier of two classes, with a certificate for exactly what `predict` does.
 
@@ -65,24 +70,14 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
 
     _title, _outcome = "Certified classifier", "score"
 
-    def __init__(
-        self,
-        *,
-        delta: float = 0.05,
-        method: str = "auto",
-        predictor: str = "fixed",
-        prior: str = "learnt",
-        features: Any = None,
-        random_state: Any = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.delta = delta
-        self.method = method
-        self.predictor = predictor
-        self.prior = prior
-        self.features = features
-        self.random_state = random_state
-        self.n_threads = n_threads
+    _: KW_ONLY
+    delta: float = 0.05
+    method: str = "auto"
+    predictor: str = "fixed"
+    prior: str = "learnt"
+    features: Any = None
+    random_state: Any = None
+    n_threads: int | None = None
 
     def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
         """Learn the classifier and its certificate. Sample weights are refused."""
@@ -121,21 +116,19 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     def _describe(self, coefficients: FloatArray, intercept: float) -> None:
         self.coef_, self.intercept_ = coefficients[np.newaxis], np.array([intercept])
 
-    def _to_state(self) -> dict[str, Any]:
-        require_fitted(self)
+    def _to_state(self) -> State:
+        columns = columns_state(self)
         refuse_saving(self.features_)
-        names = getattr(self, "feature_names_in_", None)
         return {
             "parameters": {"method": self.method, "prior": self.prior},
             "weights": weights_state(self._predictor.linear.gaussian()),
             "classes": self.classes_.tolist(),
             "certificate": self.certificate_._to_state(),
-            "centring": Centring.to_state(Centring.of_estimator(self)),
-            "feature_names": None if names is None else names.tolist(),
+            **columns,
         }
 
     @classmethod
-    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+    def _from_state(cls, state: State) -> Self:
         certificate = Certificate._from_state(state["certificate"])
         model = cls(
             delta=certificate.delta,
@@ -148,7 +141,7 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         weights = restore_weights(state["weights"])
         outcome = Outcome(Features(), Predictor.of_classifier(weights), certificate)
         width = len(weights.centre)
-        model._centring = Centring.from_state(state.get("centring"), width)
-        model._adopt(outcome, width, restore_names(state["feature_names"], width))
+        model._adopt(outcome, width)
+        restore_columns(model, state, width)
         model.classes_ = restore_classes(state["classes"])
         return model

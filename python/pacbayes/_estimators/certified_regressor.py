@@ -1,6 +1,6 @@
 """A regressor that comes with a proven bound on its error."""
 
-from collections.abc import Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
+from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, require_choice, thread_count
 from pacbayes._base.errors import warn
 from pacbayes._certify.certificate import Certificate
@@ -15,17 +16,22 @@ from pacbayes._certify.engine import Outcome
 from pacbayes._certify.linear_learner import LinearLearner
 from pacbayes._certify.losses import regression_loss
 from pacbayes._certify.predictor import Predictor
-from pacbayes._data.sources import ArraySource, as_source
+from pacbayes._data.sources import ArraySource
 from pacbayes._data.splitting import refuse_fit_arguments
 from pacbayes._design.features import Features, candidates, refuse_saving
+from pacbayes._design.inputs import as_source
 from pacbayes._estimators.certified import CertifiedEstimator
-from pacbayes._estimators.columns import require_fitted, restore_names
-from pacbayes._fit.effects import Centring
+from pacbayes._estimators.columns import (
+    columns_state,
+    restore_columns,
+    with_parameters,
+)
 
 # Far more than can be fitted; it keeps a damaged file from asking for all of memory.
 _MOST_COLUMNS = 1_000_000
 
 
+@with_parameters
 class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     """Bayesian linear regression with a certificate that covers exactly what `predict` does.
 
@@ -72,32 +78,18 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
 
     _title = "Certified regression"
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared_error",
-        target_range: tuple[float, float] | None = None,
-        tolerance: float | None = None,
-        miss_rate: float | None = None,
-        delta: float = 0.05,
-        method: str = "auto",
-        predictor: str = "fixed",
-        prior: str = "learnt",
-        features: Any = None,
-        random_state: Any = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.target_range = target_range
-        self.tolerance = tolerance
-        self.miss_rate = miss_rate
-        self.delta = delta
-        self.method = method
-        self.predictor = predictor
-        self.prior = prior
-        self.features = features
-        self.random_state = random_state
-        self.n_threads = n_threads
+    _: KW_ONLY
+    loss: str = "squared_error"
+    target_range: tuple[float, float] | None = None
+    tolerance: float | None = None
+    miss_rate: float | None = None
+    delta: float = 0.05
+    method: str = "auto"
+    predictor: str = "fixed"
+    prior: str = "learnt"
+    features: Any = None
+    random_state: Any = None
+    n_threads: int | None = None
 
     def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
         """Fit and certify. X may be an array, a frame, a Dask collection, or a table without y.
@@ -125,11 +117,10 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
         """One prediction a row. With predictor="gibbs", each comes from a fresh draw."""
         return self._values(X)
 
-    def _to_state(self) -> dict[str, Any]:
-        require_fitted(self)
+    def _to_state(self) -> State:
+        columns = columns_state(self)
         for candidate in candidates(self.features):
             refuse_saving(candidate)
-        names = getattr(self, "feature_names_in_", None)
         target_range = None if self.target_range is None else list(map(float, self.target_range))
         settings = self.get_params(deep=False) | {
             "target_range": target_range,
@@ -140,14 +131,13 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
             "settings": settings,
             "certificate": self.certificate_._to_state(),
             "predictor": self._predictor.to_state(),
-            "columns": self._features.columns,
+            **self._features.to_state(),
             "n_features": self.n_features_in_,
-            "centring": Centring.to_state(Centring.of_estimator(self)),
-            "feature_names": None if names is None else list(names),
+            **columns,
         }
 
     @classmethod
-    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+    def _from_state(cls, state: State) -> Self:
         model = cls(**state["settings"])
         if model.target_range is not None:
             low, high = model.target_range
@@ -156,8 +146,8 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
         columns = _checked_columns(state["columns"], n_features, len(predictor.linear.centre))
         certificate = Certificate._from_state(state["certificate"])
         outcome = Outcome(Features(columns), predictor, certificate)
-        model._adopt(outcome, n_features, restore_names(state["feature_names"], n_features))
-        model._centring = Centring.from_state(state.get("centring"), n_features)
+        model._adopt(outcome, n_features)
+        restore_columns(model, state, n_features)
         return model
 
 

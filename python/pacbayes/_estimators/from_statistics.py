@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import require_data
 from pacbayes._base.locks import lock_of
-from pacbayes._data.sources import RowSource, is_dask
-from pacbayes._data.statistics import Statistics
+from pacbayes._data.sources import Source, is_dask
 from pacbayes._estimators.columns import matching_columns, record_features, require_fitted
 from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._fit.effects import Centring
+from pacbayes._tables.statistics import Statistics
 
 Solution = TypeVar("Solution")
 Parameters = dict[str, Any]
@@ -75,6 +76,10 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         require_fitted(self)
         return self._fit.statistics.copy()
 
+    @property
+    def _centring(self) -> Centring | None:
+        return Centring.of_statistics(self._fit.statistics)
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
         self._check(dict(vars(self)))  # A bad option should not wait for a long pass.
@@ -88,8 +93,8 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
             if hasattr(self, "_fit"):
                 seen = self._fit.statistics
                 statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
-                statistics._terms = seen._terms
-                if not isinstance(X, RowSource) and not is_dask(X):
+                statistics._design = seen._design
+                if not isinstance(X, Source) and not is_dask(X):
                     X = matching_columns(self, X)
             statistics.update(X, self._targets(y), sample_weight)
             return self._adopt(self._unsolved(statistics))

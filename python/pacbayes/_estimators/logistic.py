@@ -1,12 +1,13 @@
 """Bayesian logistic regression with a Gaussian approximation of the posterior."""
 
-from collections.abc import Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from pacbayes._base.archive import State
 from pacbayes._base.arrays import (
     FloatArray,
     flag,
@@ -25,13 +26,15 @@ from pacbayes._certify.losses import UNBOUNDED
 from pacbayes._certify.predictor import PREDICTORS
 from pacbayes._core.glm import Intercept
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.labels import code_labels, label_source, restore_classes
 from pacbayes._data.splitting import resolve_seed
+from pacbayes._design.labels import code_labels, label_source, restore_classes
 from pacbayes._estimators.columns import (
+    columns_state,
     matching_columns,
     record_features,
     require_fitted,
-    restore_names,
+    restore_columns,
+    with_parameters,
 )
 from pacbayes._estimators.notebook import ShowsResult
 from pacbayes._fit.effects import Centring, normal_intervals
@@ -44,6 +47,7 @@ from pacbayes._fit.logistic import (
 from pacbayes._fit.sections import Context, coefficient_section
 
 
+@with_parameters
 class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     """Logistic regression for two classes, with a Gaussian approximation of its posterior.
 
@@ -75,25 +79,20 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         Laplace's approximation of the log probability of the labels. It is not a bound.
     """
 
-    def __init__(
-        self,
-        *,
-        prior: str = "scaled",
-        prior_variance: float | None = None,
-        fit_intercept: bool = True,
-        n_threads: int | None = None,
-    ) -> None:
-        self.prior = prior
-        self.prior_variance = prior_variance
-        self.fit_intercept = fit_intercept
-        self.n_threads = n_threads
+    _: KW_ONLY
+    prior: str = "scaled"
+    prior_variance: float | None = None
+    fit_intercept: bool = True
+    n_threads: int | None = None
+
+    _centring = None  # which the release's pickles lack
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by Newton's method, one pass over the rows a step. Weights count rows."""
         self._check_parameters()
         rows = code_labels(label_source(X, y, sample_weight), weighted=True)
         require_data(rows.n_rows, rows.n_columns)
-        posterior, prior_variance, log_evidence = fit_logistic(
+        fitted = fit_logistic(
             rows.source,
             scaled=self.prior == "scaled",
             prior_variance=optional_number("prior_variance", self.prior_variance),
@@ -103,7 +102,8 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             refine=True,
         )
         self._centring = Centring.of_source(X, self.n_threads)
-        self._adopt(posterior, rows.classes, prior_variance, log_evidence)
+        self._adopt(*fitted)
+        self.classes_ = rows.classes
         record_features(self, rows.n_columns, rows.names)
         return self
 
@@ -191,22 +191,13 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         optional_number("prior_variance", self.prior_variance)
         flag("fit_intercept", self.fit_intercept)
 
-    def _adopt(
-        self,
-        posterior: LinearModel,
-        classes: NDArray[Any],
-        prior_variance: float,
-        log_evidence: float,
-    ) -> None:
+    def _adopt(self, posterior: LinearModel, prior_variance: float, log_evidence: float) -> None:
         self.coef_, self.intercept_ = coefficients(posterior)
         self._posterior = posterior
-        self.classes_ = classes
-        self.prior_variance_ = prior_variance
-        self.approximate_log_evidence_ = log_evidence
+        self.prior_variance_, self.approximate_log_evidence_ = prior_variance, log_evidence
 
-    def _to_state(self) -> dict[str, Any]:
-        require_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
+    def _to_state(self) -> State:
+        columns = columns_state(self)
         return {
             "parameters": {
                 "prior": self.prior,
@@ -217,22 +208,17 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             "classes": self.classes_.tolist(),
             "prior_variance": self.prior_variance_,
             "approximate_log_evidence": self.approximate_log_evidence_,
-            "centring": Centring.to_state(Centring.of_estimator(self)),
-            "feature_names": None if names is None else names.tolist(),
+            **columns,
         }
 
     @classmethod
-    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+    def _from_state(cls, state: State) -> Self:
         model = cls(**state["parameters"])
         model._check_parameters()
         posterior = restore_weights(state["weights"])
         model._adopt(
-            posterior,
-            restore_classes(state["classes"]),
-            float(state["prior_variance"]),
-            float(state["approximate_log_evidence"]),
+            posterior, float(state["prior_variance"]), float(state["approximate_log_evidence"])
         )
-        n_columns = len(posterior.centre)
-        model._centring = Centring.from_state(state.get("centring"), n_columns)
-        record_features(model, n_columns, restore_names(state["feature_names"], n_columns))
+        model.classes_ = restore_classes(state["classes"])
+        restore_columns(model, state, len(posterior.centre))
         return model

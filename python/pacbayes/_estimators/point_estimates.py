@@ -1,5 +1,6 @@
 """Maximum likelihood, ridge and the lasso as one scikit-learn estimator."""
 
+from dataclasses import KW_ONLY
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +9,10 @@ from pacbayes._base.arrays import FloatArray, flag, require_choice, thread_count
 from pacbayes._base.errors import locate
 from pacbayes._core import point_estimates as core
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.statistics import Statistics
-from pacbayes._estimators.columns import matching_columns
+from pacbayes._estimators.columns import matching_columns, with_parameters
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor
 from pacbayes._fit.lasso_path import number, warn_of_few_digits
+from pacbayes._tables.statistics import Statistics
 
 
 class _Modes(NamedTuple):
@@ -50,6 +51,7 @@ def _per_target(name: str) -> Any:
     return property(read)
 
 
+@with_parameters
 class MAPRegressor(StatisticsRegressor[_Modes]):
     """The most probable coefficients under Gaussian noise, from one pass over the rows.
 
@@ -82,24 +84,14 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
     intercept_ = _per_target("intercept")
     mean_squared_error_ = _per_target("mean_squared_error")
 
-    def __init__(
-        self,
-        prior: str = "gaussian",
-        *,
-        prior_variance: float = 1.0,
-        noise_variance: float = 1.0,
-        scale_columns: bool = False,
-        fit_intercept: bool = True,
-        precision: str = "auto",
-        n_threads: int | None = None,
-    ) -> None:
-        self.prior = prior
-        self.prior_variance = prior_variance
-        self.noise_variance = noise_variance
-        self.scale_columns = scale_columns
-        self.fit_intercept = fit_intercept
-        self.precision = precision
-        self.n_threads = n_threads
+    prior: str = "gaussian"
+    _: KW_ONLY
+    prior_variance: float = 1.0
+    noise_variance: float = 1.0
+    scale_columns: bool = False
+    fit_intercept: bool = True
+    precision: str = "auto"
+    n_threads: int | None = None
 
     def predict(self, X: Any) -> FloatArray:
         columns = matching_columns(self, X)

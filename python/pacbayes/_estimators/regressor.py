@@ -1,6 +1,7 @@
 """Bayesian linear regression as a scikit-learn estimator."""
 
 import numbers
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,18 +9,19 @@ import numpy as np
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray
 from pacbayes._base.description import Description
-from pacbayes._data.statistics import Statistics
-from pacbayes._estimators.columns import matching_columns, require_fitted
+from pacbayes._estimators.columns import matching_columns, require_fitted, with_parameters
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
 from pacbayes._fit.posterior import Options, Posterior
 from pacbayes._fit.sections import Context
 from pacbayes._fit.summary import Summary
+from pacbayes._tables.statistics import Statistics
 
 
 def _options(parameters: Parameters) -> Options:
     return Options(*(parameters[name] for name in Options._fields))
 
 
+@with_parameters
 class BayesianRegressor(StatisticsRegressor[Posterior]):
     """Exact Bayesian linear regression, from one pass over the rows.
 
@@ -71,26 +73,15 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
     boundary_ = solved("boundary")
     digits_ = solved("digits")
 
-    def __init__(
-        self,
-        *,
-        prior: str = "scaled",
-        prior_variance: float | None = None,
-        noise_variance: float | None = None,
-        fit_intercept: bool = True,
-        precision: str = "auto",
-        n_threads: int | None = None,
-        g: float | None = None,
-        lam: float | None = None,
-    ) -> None:
-        self.prior = prior
-        self.prior_variance = prior_variance
-        self.noise_variance = noise_variance
-        self.fit_intercept = fit_intercept
-        self.precision = precision
-        self.n_threads = n_threads
-        self.g = g
-        self.lam = lam
+    _: KW_ONLY
+    prior: str = "scaled"
+    prior_variance: float | None = None
+    noise_variance: float | None = None
+    fit_intercept: bool = True
+    precision: str = "auto"
+    n_threads: int | None = None
+    g: float | None = None
+    lam: float | None = None
 
     @property
     def covariance_(self) -> FloatArray:

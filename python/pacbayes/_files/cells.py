@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pacbayes._files import dates, numbers
-from pacbayes._files.encoding import (
+from pacbayes._data.columns import (
     BOOLEAN,
     DATE,
+    DATE_ORDERS,
     NUMBER,
     THREE_PARTS,
     TIME,
@@ -22,10 +22,10 @@ from pacbayes._files.encoding import (
     ZEROS_KEPT,
     Column,
 )
-from pacbayes._files.errors import CellError, listed, quoted
+from pacbayes._data.errors import CellError, listed, quoted
+from pacbayes._files import dates, numbers
 from pacbayes._files.names import PADDING
 from pacbayes._files.numbers import Floats
-from pacbayes._files.options import DATE_ORDERS
 
 Codes = NDArray[np.int32]
 _MICROSECONDS_AN_HOUR = 3_600e6

@@ -6,7 +6,7 @@ import codecs
 import itertools
 from collections.abc import Iterator
 
-from pacbayes._files.errors import TableError
+from pacbayes._data.errors import TableError
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

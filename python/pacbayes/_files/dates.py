@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from pacbayes._files.errors import CellError, quoted
+from pacbayes._data.errors import CellError, quoted
 from pacbayes._files.numbers import Floats, refuse_unread
 
 MICROSECONDS_A_DAY = 86_400e6

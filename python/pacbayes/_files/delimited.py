@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from pacbayes._data.errors import TableError, quoted
 from pacbayes._files import records
 from pacbayes._files.charsets import mend_utf8
-from pacbayes._files.errors import TableError, quoted
 from pacbayes._files.layout import HEAD_LINES, Layout, commented_rows_note, detect, resembles_row
 from pacbayes._files.names import PADDING, folded
 from pacbayes._files.options import MAX_LINE_BYTES, WHITESPACE, Format

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 
 import polars as pl
 
-from pacbayes._files.errors import TableError, listed
+from pacbayes._data.errors import TableError, listed
 from pacbayes._files.names import Header, folded
 from pacbayes._files.pieces import Cells, Piece, TableFile
 

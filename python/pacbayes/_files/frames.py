@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pacbayes._data.errors import TableError, quoted
 from pacbayes._data.sources import is_dask
-from pacbayes._files.errors import TableError, quoted
 from pacbayes._files.names import Header
 from pacbayes._files.pieces import Cells, Piece, TableFile
 from pacbayes._files.typed import plain

@@ -1,4 +1,4 @@
-"""Choosing the columns of the first file, and finding an encoding's columns in any other."""
+"""Choosing the columns of the first file, and finding a schema's columns in any other."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from pacbayes._data.columns import CATEGORY, Column, check_width
+from pacbayes._data.errors import TableError, listed, quoted
 from pacbayes._files.cells import Field
-from pacbayes._files.encoding import CATEGORY, Column, Encoding, check_width
-from pacbayes._files.errors import TableError, listed, quoted
 from pacbayes._files.names import Header, default_name
 from pacbayes._files.opening import Inputs
 from pacbayes._files.options import Format
 from pacbayes._files.profiling import FreeTextError, Samples, learn_category, learn_column
+from pacbayes._files.schema import Schema
 from pacbayes._files.spelling import spell
 
 Name = str | int
@@ -48,7 +49,7 @@ class Choice:
         return [name for name in named if isinstance(name, str)]
 
 
-def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Encoding, list[str]]:
+def learn_schema(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Schema, list[str]]:
     """Decide the columns and their kinds. The levels are left to a pass over the rows."""
     header = first.file.header
     targets = [header.position(name, "target") for name in choice.target]
@@ -98,13 +99,13 @@ def learn_encoding(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Enco
             raise TableError(f"`weights` must be numbers, but {quoted(column.name)} holds text")
     if len(targets) > 1 and any(learnt[position].kind == CATEGORY for position in targets):
         raise TableError("a `target` of classes must be the only target")
-    encoding = Encoding(
+    schema = Schema(
         tuple(learnt[position] for position in features if position in learnt),
         tuple(learnt[position] for position in targets),
         header.names[weights[0]] if weights else None,
         None if header.in_file else len(header.names),
     )
-    return encoding, notes
+    return schema, notes
 
 
 def _free_text_error(
@@ -177,10 +178,10 @@ def _samples_in_all(inputs: Inputs, first: Samples, position: int) -> Iterator[p
 
 
 def find_fields(
-    encoding: Encoding, columns: Sequence[Column], samples: Samples, options: Format
+    schema: Schema, columns: Sequence[Column], samples: Samples, options: Format
 ) -> tuple[list[Field], list[str]]:
-    """Find some of an encoding's columns in a file, by name, and learn how it spells them."""
-    header = _comparable_header(encoding, samples.file.header)
+    """Find some of a schema's columns in a file, by name, and learn how it spells them."""
+    header = _comparable_header(schema, samples.file.header)
     found = [header.find(column.name) for column in columns]
     if lacking := [column.name for column, i in zip(columns, found, strict=True) if i is None]:
         advice = header.help(lacking[0]) if header.in_file else "It seems to have no header"
@@ -193,7 +194,7 @@ def find_fields(
         raise TableError(f"{header.where} has only one column for {listed(twins)}")
     witnesses = [
         (target, header.names.index(target.name))
-        for target in encoding.targets
+        for target in schema.targets
         if target not in columns and target.name in header.names
     ]
     fields, notes = spell(columns, positions, samples, options, witnesses)
@@ -205,15 +206,15 @@ def find_fields(
     return fields, samples.file.notes + notes
 
 
-def _comparable_header(encoding: Encoding, header: Header) -> Header:
+def _comparable_header(schema: Schema, header: Header) -> Header:
     """Without names only the count can show which columns a file has: all, or all but targets."""
-    width = encoding.unnamed_width
+    width = schema.unnamed_width
     if header.in_file or width is None or len(header.names) == width:
         return header
-    if len(header.names) + len(encoding.targets) != width:
+    if len(header.names) + len(schema.targets) != width:
         raise TableError(
             f"{header.where} has no header and {len(header.names)} columns, "
             f"but the earlier rows had {width}"
         )
-    names = [name for name in map(default_name, range(width)) if name not in encoding.target_names]
+    names = [name for name in map(default_name, range(width)) if name not in schema.target_names]
     return Header(names, header.where, in_file=False)

@@ -8,7 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pacbayes._files.errors import TableError, listed, quoted
+from pacbayes._data.errors import TableError, listed, quoted
 
 # What exports leave around a cell: spaces of every kind, byte-order marks, padding, Ctrl-Z.
 PADDING = " \t\r\n\u00a0\u2009\u202f\u3000\u200b\ufeff\x00\x1a"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pacbayes._files.errors import CellError, quoted
+from pacbayes._data.errors import CellError, quoted
 
 Floats = NDArray[np.float64]
 

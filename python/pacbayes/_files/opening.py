@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pacbayes._base.forking import before_using_polars
+from pacbayes._data.errors import TableError
 from pacbayes._files.charsets import as_utf8
 from pacbayes._files.delimited import TextFile
-from pacbayes._files.errors import TableError
 from pacbayes._files.folders import Partitions
 from pacbayes._files.frames import FrameFile
 from pacbayes._files.options import Format

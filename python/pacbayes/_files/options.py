@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
-from pacbayes._core.statistics import MAX_COLUMNS
-from pacbayes._files.errors import TableError, quoted
+from pacbayes._data.columns import DATE_ORDERS
+from pacbayes._data.errors import TableError, quoted
 
+Progress = Callable[[int, int | None], None]
 MAX_LINE_BYTES = 16 << 20
 MAX_FILE_COLUMNS = 100_000
-MAX_FEATURES = MAX_COLUMNS - 1  # the target is a column of the statistics too
-MAX_LEVELS = 1_000
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 WHITESPACE = " "
 _SEPARATOR_NAMES = {
     "tab": "\t",

@@ -9,9 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
-from pacbayes._files import dates, numbers
-from pacbayes._files.cells import as_text, codes_alike, kind_of_type
-from pacbayes._files.encoding import (
+from pacbayes._data.columns import (
     BOOLEAN,
     CATEGORY,
     DATE,
@@ -23,7 +21,9 @@ from pacbayes._files.encoding import (
     ZEROS_KEPT,
     Column,
 )
-from pacbayes._files.errors import CellError, TableError, listed, quoted
+from pacbayes._data.errors import CellError, TableError, listed, quoted
+from pacbayes._files import dates, numbers
+from pacbayes._files.cells import as_text, codes_alike, kind_of_type
 from pacbayes._files.options import Format
 from pacbayes._files.pieces import TableFile
 
@@ -185,8 +185,8 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
     if most(is_number) and not is_ranked_words:  # such as "1 Low", "2 Medium", "3 High"
         if not most(is_number & (found["unit"] != "")):
             return _number_or_date(name, cells.filter(is_number))
-        tally = Counter(units.filter(units != "").to_list())
-        unit = min(tally, key=lambda unit: (-tally[unit], unit))
+        uses = Counter(units.filter(units != "").to_list())
+        unit = min(uses, key=lambda unit: (-uses[unit], unit))
         return Column(name, unit=unit), [f"column {quoted(name)} is in {quoted(unit)}"]
     if (shortened := cells.filter(cells.str.contains(_SHORTENED))).len() and most(
         is_number | cells.str.contains(_SHORTENED)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._files.errors import TableError
+from pacbayes._data.errors import TableError
 from pacbayes._files.options import MAX_LINE_BYTES, WHITESPACE
 
 _NEWLINE, _QUOTE = b'\n"'

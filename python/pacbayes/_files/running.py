@@ -1,4 +1,4 @@
-"""Working on the pieces of all inputs, a few at a time, with results in order."""
+"""Running tasks a few at a time, with results in order."""
 
 from __future__ import annotations
 
@@ -9,29 +9,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from pacbayes._files.blocks import Parser
-from pacbayes._files.encoding import Progress
-from pacbayes._files.opening import Inputs
-from pacbayes._files.pieces import Piece, TableFile
-
 Result = TypeVar("Result")
 _MOST_THREADS = 8
-
-
-def parsed_pieces(
-    inputs: Inputs, parser_for: Callable[[TableFile], Parser], progress: Progress | None
-) -> Iterator[tuple[Parser, Piece]]:
-    """Yield every piece with its file's parser, and report progress."""
-    done = 0
-    for file, size in zip(inputs, inputs.sizes, strict=True):
-        parser = parser_for(file)
-        for piece, position in file.pieces():
-            yield parser, piece
-            if progress is not None:
-                progress(done + position, inputs.total_size)
-        done += size
-    if progress is not None and inputs.total_size is not None:
-        progress(done, inputs.total_size)
 
 
 def in_order(tasks: Iterable[Callable[[], Result]], scheduler: Any = None) -> Iterator[Result]:

@@ -6,7 +6,7 @@ import re
 import zipfile
 from xml.etree import ElementTree
 
-from pacbayes._files.errors import TableError
+from pacbayes._data.errors import TableError
 
 _FEW_CELLS = 4_000_000  # 128 MB in calamine
 _LARGEST_SCANNED = 64 << 20  # bytes of XML; such a sheet needs much memory anyway

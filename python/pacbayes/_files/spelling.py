@@ -10,12 +10,21 @@ from dataclasses import replace
 
 import polars as pl
 
+from pacbayes._data.columns import (
+    DATE,
+    DATE_ORDERS,
+    MIXED,
+    NUMBER,
+    TIME,
+    TIME_OF_DAY,
+    ZEROS_KEPT,
+    Column,
+)
+from pacbayes._data.errors import Caution, CellError, quoted
 from pacbayes._files import dates, numbers
 from pacbayes._files.cells import Field, as_text, kind_of_type
 from pacbayes._files.delimited import TextFile, separator_of
-from pacbayes._files.encoding import DATE, MIXED, NUMBER, TIME, TIME_OF_DAY, ZEROS_KEPT, Column
-from pacbayes._files.errors import Caution, CellError, quoted
-from pacbayes._files.options import DATE_ORDERS, Format
+from pacbayes._files.options import Format
 from pacbayes._files.profiling import PROFILED_CELLS, Samples, all_plain, present_cells
 
 # A file with this separator seldom has this decimal mark.

@@ -17,7 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from pacbayes._files.errors import TableError, listed
+from pacbayes._data.errors import TableError, listed
 from pacbayes._files.folders import MARKER, files_in
 
 BLOCK_BYTES = 4 << 20

@@ -15,7 +15,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from pacbayes._files.errors import TableError, listed, quoted
+from pacbayes._data.errors import TableError, listed, quoted
 from pacbayes._files.names import folded
 from pacbayes._files.sheet_extent import StrayCellError, check_after_loading, check_before_loading
 from pacbayes._files.streams import DAMAGE

@@ -1,6 +1,9 @@
 """The effects of categories' levels, centred over the rows."""
 
+import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -10,57 +13,80 @@ from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, json_number
 from pacbayes._core import posterior
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.sources import RowSource
-from pacbayes._data.statistics import Statistics
-from pacbayes._data.terms import Terms, restore_terms, terms_of
+from pacbayes._data.sources import Source
+from pacbayes._design.design import spans
+from pacbayes._design.table_design import TableDesign
+from pacbayes._tables.statistics import Statistics, statistics_of_batch
 
 Value = TypeVar("Value")
+NONE = -1
 MEANING = (
     "A level's effect is measured from the mean of its category over the rows, and the intercept "
     "includes those means."
 )
 
 
-class Centring(NamedTuple):
-    """A model's terms, with its features' means and standard deviations over the fitted rows.
+class Line(NamedTuple):
+    """A numeric column, or one level of a category."""
 
-    Its results have a line for each term, and a last one for the intercept.
+    name: str
+    feature: int  # its position among the model's features; NONE for a reference level
+    category: int  # a number that the category's levels share; NONE for a numeric column
+
+    @property
+    def is_level(self) -> bool:
+        return self.category != NONE
+
+
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """A design that has categories, with its features' means and deviations over the fitted rows.
+
+    Its results have a value for each of `lines`, and a last one for the intercept.
     """
 
-    terms: Terms
+    design: TableDesign
     means: FloatArray
     deviations: FloatArray
 
     @classmethod
     def of_statistics(cls, statistics: Statistics) -> Self | None:
-        if not statistics._terms:
+        design = statistics._design
+        if design is None or not any(term.is_category for term in design.terms):
             return None
-        means, deviations = (moment[: statistics.n_features] for moment in statistics._moments())
-        return cls(statistics._terms, means, deviations)
+        return cls(design, *(moment[: statistics.n_features] for moment in statistics._moments()))
 
     @classmethod
-    def of_source(cls, source: Any, n_threads: int | None) -> Self | None:
+    def of_source(cls, source: object, n_threads: int | None) -> Self | None:
         """For a model that keeps no statistics. A table with categories is read once more."""
-        encoding = getattr(source, "encoding", None) if isinstance(source, RowSource) else None
-        if encoding is None or not (terms := terms_of(encoding, encoding.feature_names)):
+        if not isinstance(source, Source) or not source.learns_columns:
             return None
-        # A table's own method refuses a target of classes.
-        statistics = RowSource.statistics(source, precision="double", n_threads=n_threads)
-        return cls.of_statistics(statistics._with_terms(terms))
+        gather = partial(statistics_of_batch, "double", n_threads)
+        statistics: Statistics = source.reduce(gather, operator.add)
+        return cls.of_statistics(statistics)
 
-    @classmethod
-    def of_estimator(cls, estimator: Any) -> "Centring | None":
-        if hasattr(estimator, "statistics_"):
-            return cls.of_statistics(estimator.statistics_)
-        return getattr(estimator, "_centring", None)  # which older pickles lack
+    @staticmethod
+    def of_estimator(estimator: Any) -> "Centring | None":
+        centring: Centring | None = estimator._centring
+        return centring
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        lines = []
+        for number, (term, span) in enumerate(spans(self.design.terms)):
+            if term.reference is not None:
+                lines.append(Line(term.reference, NONE, number))
+            category = number if term.is_category else NONE
+            lines += [Line(name, j, category) for name, j in zip(term.features, span, strict=True)]
+        return lines
 
     @property
     def labels(self) -> list[str]:
-        return [*(term.name for term in self.terms), "(intercept)"]
+        return [*(line.name for line in self.lines), "(intercept)"]
 
     def combinations(self) -> FloatArray:
         """Each line as multipliers of the coefficients and the intercept."""
-        return posterior.centred_terms([term[1:] for term in self.terms], self.means)
+        return posterior.centred_terms([line[1:] for line in self.lines], self.means)
 
     def moments(
         self, coef: Any, intercept: Any, factor: FloatArray | None = None
@@ -85,23 +111,25 @@ class Centring(NamedTuple):
         means, deviations = self.moments(coef, intercept, factor)
         return Effects(self, normal_intervals(means, deviations, level))
 
-    def of_levels(self, lines: Sequence[Value]) -> dict[str, Value]:
-        pairs = zip(self.terms, lines, strict=False)
-        return {term.name: line for term, line in pairs if term.is_level}
+    def of_levels(self, values: Sequence[Value]) -> dict[str, Value]:
+        pairs = zip(self.lines, values, strict=False)
+        return {line.name: value for line, value in pairs if line.is_level}
 
     @staticmethod
     def to_state(centring: "Centring | None") -> State | None:
-        return centring._asdict() if centring else None
+        if centring is None:
+            return None
+        return centring.design.to_state() | {"moments": [centring.means, centring.deviations]}
 
     @classmethod
     def from_state(cls, state: State | None, n_features: int) -> Self | None:
         if state is None:
             return None
-        moments = np.array([state["means"], state["deviations"]], dtype=np.float64)
-        if moments.shape != (2, n_features) or not np.isfinite(moments).all():
+        design, moments = TableDesign.from_state(state), np.array(state["moments"], np.float64)
+        shapes = {moments.shape, (2, len(design.names)), (2, n_features)}
+        if len(shapes) > 1 or not np.isfinite(moments).all():
             raise ValueError(f"the model needs the means and deviations of {n_features} columns")
-        terms = restore_terms(state["terms"], n_features)
-        return cls(terms, *moments) if terms else None
+        return cls(design, *moments)
 
 
 def normal_intervals(means: FloatArray, deviations: FloatArray, level: float) -> FloatArray:

@@ -10,8 +10,8 @@ from pacbayes._base.arrays import FloatArray, flag, optional_number, whole_numbe
 from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.errors import FEWEST_DIGITS, PrecisionWarning, locate, warn
 from pacbayes._core import point_estimates as core
-from pacbayes._data.statistics import Statistics
 from pacbayes._fit.selection_options import number_list
+from pacbayes._tables.statistics import Statistics
 
 _HEADER = ("alpha", "columns", "mean squared error", "change")
 

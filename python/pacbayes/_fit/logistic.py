@@ -12,12 +12,12 @@ from pacbayes._base.errors import locate, warn
 from pacbayes._core import glm
 from pacbayes._core.glm import Intercept
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.sources import Batch, RowSource
-from pacbayes._data.statistics import Statistics
+from pacbayes._data.sources import Batch, Source
+from pacbayes._tables.statistics import Statistics
 
 
 def fit_logistic(
-    source: RowSource,
+    source: Source,
     *,
     scaled: bool,
     prior_variance: float | None,

@@ -17,10 +17,10 @@ from pacbayes._base.arrays import (
 )
 from pacbayes._base.errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._core import posterior as core
-from pacbayes._data.statistics import Statistics
-from pacbayes._data.terms import Terms
+from pacbayes._design.table_design import TableDesign
 from pacbayes._fit.effects import Centring, Effects
 from pacbayes._fit.summary import Summary
+from pacbayes._tables.statistics import Statistics
 
 PRIORS = ("scaled", "isotropic", "g", "ard")
 _ZERO_NOISE = {
@@ -85,9 +85,9 @@ class Posterior:
         self._solution()
         return self
 
-    def with_terms(self, terms: Terms) -> Self:
-        """The same fit, for statistics that were gathered or saved without their terms."""
-        twin = type(self)(self.statistics._with_terms(terms), self.options, self._threads or None)
+    def under(self, design: TableDesign) -> Self:
+        """The same fit, for statistics that were gathered or saved without their design."""
+        twin = type(self)(self.statistics._under(design), self.options, self._threads or None)
         twin._solved, twin._fits, twin._warned = self._solved, self._fits, self._warned
         return twin
 

@@ -61,7 +61,7 @@ def _effects_figure(
     centring, steps, unit = context.centring, context.deviations, "coefficient"
     if centring:
         deviations = centring.deviations
-        steps = np.array([1 if t.is_level else deviations[t.feature] for t in centring.terms])
+        steps = np.array([1 if t.is_level else deviations[t.feature] for t in centring.lines])
     if steps is not None:
         steps = steps[:, np.newaxis]
         table = np.where(steps > 0, table, 0.0) * steps  # an interval may be infinite

@@ -6,10 +6,10 @@ from typing import Any
 from pacbayes._base.arrays import thread_count
 from pacbayes._base.errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._core import selection as core
-from pacbayes._data.statistics import Statistics
 from pacbayes._fit.effects import Centring
 from pacbayes._fit.selection_options import SelectionOptions
 from pacbayes._fit.selection_result import Selection, average_state
+from pacbayes._tables.statistics import Statistics
 
 __all__ = ["Selection", "select"]
 

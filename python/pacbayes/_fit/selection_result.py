@@ -23,8 +23,7 @@ from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.terms import NONE
-from pacbayes._fit.effects import Centring, Effects, effect_values
+from pacbayes._fit.effects import NONE, Centring, Effects, effect_values
 from pacbayes._fit.posterior import PRIORS
 from pacbayes._fit.sections import Context
 from pacbayes._fit.selection_sections import sections
@@ -353,7 +352,7 @@ class Selection(Described):
         """`coef`, with each level's effect in place of its coefficient."""
         if self._centring is None:
             return self.coef
-        used = [term.feature != NONE for term in self._centring.terms]
+        used = [term.feature != NONE for term in self._centring.lines]
         return self._effect_moments(self._centring)[0][used]
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -9,8 +9,7 @@ import numpy as np
 
 from pacbayes._base.description import Figure, Section
 from pacbayes._base.display import counted
-from pacbayes._data.terms import NONE
-from pacbayes._fit.effects import MEANING
+from pacbayes._fit.effects import MEANING, NONE
 from pacbayes._fit.sections import INTERCEPT, Context, coefficient_section, evidence_section
 
 Selection = Any  # the class itself imports this module
@@ -97,10 +96,10 @@ def _columns(selection: Selection, context: Context) -> Section:
     centring, best = context.centring, selection.models[0]
     names, features, stds = context.names, list(range(len(selection.coef))), selection.coef_std
     if centring:
-        names, features = centring.labels[:-1], [term.feature for term in centring.terms]
+        names, features = centring.labels[:-1], [term.feature for term in centring.lines]
         stds = selection._effect_moments(centring)[1]
         # A reference level comes and goes with the next level of its category.
-        for line, (term, following) in enumerate(itertools.pairwise(centring.terms)):
+        for line, (term, following) in enumerate(itertools.pairwise(centring.lines)):
             if term.feature == NONE and term.category == following.category:
                 features[line] = following.feature
     chances = {"inclusion": selection.inclusion_probabilities}

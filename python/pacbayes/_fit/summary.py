@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.display import counted
 from pacbayes._fit.effects import Effects, effect_values
 from pacbayes._fit.sections import Context, coefficient_section, evidence_section
-
-if TYPE_CHECKING:
-    from pacbayes._fit.posterior import Options
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,7 +23,7 @@ class Summary(Described):
     lower: FloatArray
     upper: FloatArray
     level: float
-    options: "Options"
+    options: Any  # the posterior's
     n_samples: float
     n_effective: float
     effects: Sequence[Effects] = ()  # for each target, if there are categories

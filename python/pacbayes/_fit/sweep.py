@@ -25,9 +25,10 @@ from pacbayes._base.errors import (
     warn_of_shares,
 )
 from pacbayes._core import sweep as core
-from pacbayes._data.sources import Batch, RowSource, as_source
-from pacbayes._data.statistics import PRECISIONS
+from pacbayes._data.sources import Batch, Source
+from pacbayes._design.inputs import as_source
 from pacbayes._fit.posterior import Options
+from pacbayes._tables.statistics import PRECISIONS
 
 _DEFAULT_SIZES = np.round(10 ** (np.arange(10, 151) / 10)).astype(np.int64)
 
@@ -97,7 +98,7 @@ def _checked_sizes(sizes: ArrayLike) -> NDArray[np.int64]:
 
 
 def _read(
-    source: RowSource, sweeper: core.Sweep, stops: NDArray[np.int64], limit: int, threads: int
+    source: Source, sweeper: core.Sweep, stops: NDArray[np.int64], limit: int, threads: int
 ) -> Batch:
     """Feed up to `limit` rows to the sweeper, and return an empty batch placed after them."""
     end: Batch | None = None

@@ -1,7 +1,6 @@
 """Saved models.
 
 kinds        the classes that a file may hold
-design       encoded features -> the columns that an estimator sees
 table_model  an estimator with its encoding
 fitting      table models from statistics, and the joining of several
 """
@@ -12,7 +11,7 @@ from pacbayes._base import archive
 from pacbayes._saving import kinds
 
 if TYPE_CHECKING:
-    from pacbayes._files import Encoding
+    from pacbayes._design.encoding import Encoding
 
 
 def save(model: Any, path: archive.PathLike, *, encoding: "Encoding | None" = None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from pacbayes._base.description import Description, Section
 from pacbayes._base.display import counted, format_cell
 from pacbayes._base.errors import NumericalError
-from pacbayes._design.table_design import Design
+from pacbayes._design.table_design import TableDesign
 from pacbayes._fit.effects import Centring
 from pacbayes._fit.posterior import Posterior
 from pacbayes._fit.sections import Context
@@ -23,7 +23,7 @@ _NO_CERTIFICATE = (
 def describe(model: TableModel, context: Context) -> Description:
     fitted, context = model._fitted, _with_table(context, model)
     if isinstance(fitted, Posterior):
-        fitted = fitted.with_terms(model._design.terms).summary(context.level)
+        fitted = fitted.under(model._design).summary(context.level)
     own: Description = fitted._description(context)
     about = _about(model)
 
@@ -42,7 +42,7 @@ def describe(model: TableModel, context: Context) -> Description:
 def _with_table(context: Context, model: TableModel) -> Context:
     design, statistics, encoding = model._design, model._statistics, model.encoding
     if statistics:
-        centring = Centring.of_statistics(design.narrow(statistics))
+        centring = Centring.of_statistics(statistics._under(design))
     else:
         centring = Centring.of_estimator(model._fitted)
     notes = []
@@ -124,12 +124,12 @@ def _subsets(model: TableModel) -> Section:
     assert model._statistics is not None
     fitted = model._fitted
     intercept = getattr(getattr(fitted, "options", fitted), "fit_intercept", True)
-    design = Design(model.encoding).with_references(intercept)
+    design = TableDesign(model.encoding).with_references(intercept)
     try:
         if len(design.used) > _MOST_COMPARED:
             raise ValueError("there are too many columns for a quick one. Run 'pacbayes select'")
         with warnings.catch_warnings(action="ignore"):  # the section's advice repeats them
-            statistics = design.narrow(model._statistics)
+            statistics = model._statistics._under(design)
             selection = select(statistics, groups=design.groups, fit_intercept=intercept, n_best=10)
     except (ValueError, NumericalError) as error:
         return Section("Model comparison", advice=[f"None was made: {error}."])

@@ -4,11 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pacbayes._data.statistics import Statistics
-from pacbayes._design.table_design import Design
-from pacbayes._files import Encoding, join_statistics
+from pacbayes._design.encoding import Encoding
+from pacbayes._design.table_design import Polynomial, TableDesign
 from pacbayes._fit.posterior import Options, Posterior
 from pacbayes._saving.table_model import RowCounts, TableModel
+from pacbayes._tables.statistics import Statistics, join_statistics
+from pacbayes._tables.table import Table
 
 Shard = tuple[Encoding, Statistics, RowCounts | None]
 
@@ -18,30 +19,40 @@ def needs_references(prior: str, prior_variance: object) -> bool:
     return prior == "g" or prior_variance == math.inf
 
 
+def statistics_of(
+    table: Table, polynomial: Polynomial | None, precision: str, n_threads: int | None
+) -> Statistics:
+    source = TableDesign(table.encoding, polynomial).over(table) if polynomial else table
+    return Statistics(precision=precision, n_threads=n_threads).update(source)
+
+
 def regression(
-    design: Design,
+    design: TableDesign,
     statistics: Statistics,
     counts: RowCounts | None,
     options: Options,
     n_threads: int | None = None,
 ) -> TableModel:
-    posterior = Posterior(design.narrow(statistics), options, n_threads).solve()
+    posterior = Posterior(statistics._under(design), options, n_threads).solve()
     return TableModel(posterior, design, counts, statistics)
 
 
-def candidates(design: Design) -> dict[str, Any]:
+def candidates(design: TableDesign) -> dict[str, Any]:
     """The options of `select` that name columns by position, and so follow the design."""
     return {"models": design.degrees()} if design.polynomial else {"groups": design.groups}
 
 
 def average(
-    design: Design, statistics: Statistics, counts: RowCounts | None, options: Mapping[str, Any]
+    design: TableDesign,
+    statistics: Statistics,
+    counts: RowCounts | None,
+    options: Mapping[str, Any],
 ) -> TableModel:
     from pacbayes._estimators.averaging import AveragingRegressor
 
     estimator = AveragingRegressor(**{**options, **candidates(design)})
     return TableModel(
-        estimator.fit_statistics(design.narrow(statistics)), design, counts, statistics
+        estimator.fit_statistics(statistics._under(design)), design, counts, statistics
     )
 
 
@@ -72,7 +83,7 @@ def refit(model: TableModel, shards: Sequence[Shard], n_threads: int | None = No
     counts = shards[0][2]
     for *_, more in shards[1:]:
         counts = counts.plus(more) if counts and more else None
-    design = Design(encoding, model._design.polynomial)
+    design = TableDesign(encoding, model._design.polynomial)
     fitted = model._fitted
     if isinstance(fitted, Posterior) or model._certificate:
         options = _regression_options(model)
@@ -89,7 +100,7 @@ def refit(model: TableModel, shards: Sequence[Shard], n_threads: int | None = No
             "the new rows have new levels, which would move the columns that the model's "
             "candidates refer to. Fit it again in Python"
         )
-    estimator = type(fitted)(**parameters).fit_statistics(design.narrow(statistics))
+    estimator = type(fitted)(**parameters).fit_statistics(statistics._under(design))
     return TableModel(estimator, design, counts, statistics)
 
 

@@ -18,7 +18,7 @@ HOMES = ESTIMATORS | {
     "CertifiedVoters": "_certify.ensembles",
     "RiskMonitor": "_certify.monitor",
     "Selection": "_fit.selection",
-    "Statistics": "_data.statistics",
+    "Statistics": "_tables.statistics",
     "Sweep": "_fit.sweep",
     "TableModel": "_saving.table_model",
 }

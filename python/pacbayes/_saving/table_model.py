@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.archive import State
-from pacbayes._base.arrays import FloatArray, as_columns, require_same_names, thread_count
+from pacbayes._base.arrays import Columns, FloatArray, as_columns, require_same_names, thread_count
 from pacbayes._base.description import Description
 from pacbayes._base.errors import warn
-from pacbayes._data.statistics import Statistics
-from pacbayes._design.table_design import Design
-from pacbayes._files import Encoding, Table
+from pacbayes._design.design import spans
+from pacbayes._design.encoding import Encoding
+from pacbayes._design.table_design import TableDesign
 from pacbayes._fit.posterior import Options, Posterior
 from pacbayes._fit.sections import Context
 from pacbayes._saving import kinds
 from pacbayes._saving.describing import describe
+from pacbayes._tables.statistics import Statistics
+from pacbayes._tables.table import Table
 
 if TYPE_CHECKING:
     from pacbayes._certify.certificate import Certificate
@@ -66,7 +68,7 @@ class TableModel:
     def __init__(
         self,
         fitted: Any,
-        design: Design,
+        design: TableDesign,
         counts: RowCounts | None = None,
         statistics: Statistics | None = None,
     ) -> None:
@@ -110,7 +112,7 @@ class TableModel:
             raise TypeError(f"encoding must be a table's encoding; got {type(encoding).__name__}")
         estimator._to_state()  # raises if it is not fitted, or needs pickle
         fitted = estimator._posterior if kind == "BayesianRegressor" else estimator
-        return cls(fitted, Design(encoding))
+        return cls(fitted, TableDesign(encoding))
 
     @property
     def encoding(self) -> Encoding:
@@ -122,7 +124,7 @@ class TableModel:
             return self._fitted
         from pacbayes._estimators.regressor import BayesianRegressor
 
-        return BayesianRegressor._from_posterior(self._fitted.with_terms(self._design.terms))
+        return BayesianRegressor._from_posterior(self._fitted.under(self._design))
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_"):
@@ -154,16 +156,15 @@ class TableModel:
         probabilities: FloatArray = self._fitted.predict_proba(self._read(data, options))
         return probabilities
 
-    def _read(self, data: object, options: dict[str, Any]) -> FloatArray:
+    def _read(self, data: object, options: dict[str, Any]) -> Columns:
         features = self.encoding.transform(data, **options)
-        for name, group in self.encoding.groups.items():
-            is_category = name not in self.encoding.feature_names
-            if is_category and (count := np.count_nonzero(~features[:, group].any(axis=1))):
+        for (name, _, is_category, _), span in spans(self.encoding.terms):
+            if is_category and (count := np.count_nonzero(~features[:, span].any(axis=1))):
                 message = f"column {name!r} has a level that the model never saw in {count:,} rows"
                 warn(message, UserWarning)
-        return self._design.columns(features)
+        return self._design.of(as_columns(features))
 
-    def _predict(self, columns: FloatArray) -> NDArray[Any]:
+    def _predict(self, columns: Columns) -> NDArray[Any]:
         predictions: NDArray[Any] = self._fitted.predict(columns)
         if self.encoding.classes is None:
             return predictions
@@ -178,14 +179,14 @@ class TableModel:
         """The default Bayesian fit to the rows of a certified regression."""
         if self._certificate is None or self._statistics is None:
             return None
-        return Posterior(self._design.narrow(self._statistics), Options())
+        return Posterior(self._statistics._under(self._design), Options())
 
     @property
     def _has_intervals(self) -> bool:
         return hasattr(self._plain_posterior or self._fitted, "predict_interval")
 
     def _interval(
-        self, columns: FloatArray, level: float, predictions: FloatArray | None = None
+        self, columns: Columns, level: float, predictions: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray]:
         """The Bayesian interval, widened to hold `predictions`, or else any that could be made.
 
@@ -198,11 +199,11 @@ class TableModel:
             lower, upper = np.minimum(lower, held), np.maximum(upper, held)
         return lower, upper
 
-    def _possible_predictions(self, columns: FloatArray) -> Iterable[FloatArray]:
+    def _possible_predictions(self, columns: Columns) -> Iterable[FloatArray]:
         fitted = self._fitted
         if self._certificate is None or self._certificate.predictor != "gibbs":
             return [fitted.predict(columns)]
-        used = fitted._features.of(as_columns(columns))
+        used = fitted._features.of(columns)
         predictor: Predictor = fitted._predictor
         return predictor.extreme_draws(used, thread_count(fitted.n_threads))
 
@@ -234,7 +235,7 @@ class TableModel:
         plain = kind == "BayesianRegressor"
         return cls(
             Posterior._from_state(saved) if plain else kinds.restore(kind, saved),
-            Design.from_state(state),
+            TableDesign.from_state(state),
             None if state["rows"] is None else RowCounts.from_state(state["rows"]),
             None if state["statistics"] is None else Statistics._from_state(state["statistics"]),
         )

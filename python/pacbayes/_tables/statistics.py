@@ -1,6 +1,8 @@
 """The mergeable sufficient statistics of linear regression."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +12,11 @@ from pacbayes._base.arrays import FloatArray, require_choice, require_same_names
 from pacbayes._base.errors import locate, warn_of_shares
 from pacbayes._base.locks import lock_of
 from pacbayes._core.statistics import Sums
-from pacbayes._data.sources import ArraySource, Batch, as_source
-from pacbayes._data.terms import Terms, restore_terms
+from pacbayes._data.errors import TableError
+from pacbayes._data.sources import ArraySource, Batch
+from pacbayes._design.encoding import Encoding
+from pacbayes._design.inputs import as_source
+from pacbayes._design.table_design import TableDesign
 
 PRECISIONS = ("auto", "double", "extended")
 
@@ -38,7 +43,7 @@ class Statistics:
         self._threads = thread_count(n_threads)
         self._sums = Sums()
         self._names: tuple[str, ...] | None = None
-        self._terms: Terms = ()
+        self._design: TableDesign | None = None  # what made the features of a table's columns
         self._flat_target = True  # y had one dimension, and so will the predictions
 
     @property
@@ -71,23 +76,38 @@ class Statistics:
             if isinstance(source, ArraySource):
                 self._add_batch(source.batch)
             else:
-                n_threads = self._threads or None
-                self._add(source.statistics(precision=self._precision, n_threads=n_threads))
+                gather = partial(statistics_of_batch, self._precision, self._threads or None)
+                self._add(source.sum(gather, operator.add))
         return self
 
     def _add_batch(self, batch: Batch) -> None:
-        X, y, weights, _ = batch
+        X, y, weights = batch.X, batch.y, batch.weights
         require_same_names(self._names, X.names)
         with locate(X.names):
             sums = self._sums.updated(X.blocks, y, weights, self._precision, self._threads)
         self._accept(sums, X.names, y.ndim == 1)
+        self._design = self._design or batch.design
 
     def _add(self, other: "Statistics") -> None:
-        require_same_names(self._names, other._names)
-        with locate(self._names or other._names):
-            sums = self._sums.merged(other._sums)
+        mine, ours, theirs = self, self._design, other._design
+        if ours and theirs and ours.is_plain and theirs.is_plain:
+            own, new = ours.encoding._of_features, theirs.encoding._of_features
+            joined = own.join(new)
+            mine, other = self._widened(own, joined), other._widened(new, joined)
+            ours = TableDesign(joined)
+        require_same_names(mine._names, other._names)
+        with locate(mine._names or other._names):
+            sums = mine._sums.merged(other._sums)
+        self._names, self._design = mine._names, ours or theirs
         self._accept(sums, other._names, other._flat_target)
-        self._terms = self._terms or other._terms
+
+    def _widened(self, own: Encoding, joined: Encoding) -> Self:
+        """With all the levels of `joined`. Features beyond those of `own` stay last."""
+        if own.features == joined.features:
+            return self
+        extra = range(len(own.names), self.n_features)
+        names = self._names and (*joined.names, *self._names[extra.start :])
+        return self._remap([*joined._index_in(own), *extra], names)
 
     def _accept(self, sums: Sums, names: tuple[str, ...] | None, flat_target: bool) -> None:
         if self._sums.targets == 0:
@@ -122,13 +142,15 @@ class Statistics:
         """A copy that later updates of either leave alone. It takes no time."""
         twin = type(self)(precision=self._precision, n_threads=self._threads or None)
         twin._accept(self._sums, self._names, self._flat_target)
-        twin._terms = self._terms
+        twin._design = self._design
         return twin
 
-    def _with_terms(self, terms: Terms) -> Self:
-        """A copy that knows which of its features are the levels of categories."""
-        twin = self.copy()
-        twin._terms = terms or self._terms
+    def _under(self, design: TableDesign) -> Self:
+        """From the statistics of all a design's columns, or of those in use, to the latter."""
+        is_narrow = self.n_features == len(design.names)
+        index = range(self.n_features) if is_narrow else design.used
+        twin = self.copy() if self._names == design.names else self._remap(index, design.names)
+        twin._design = twin._design or design
         return twin
 
     def save(self, path: archive.PathLike) -> None:
@@ -159,14 +181,18 @@ class Statistics:
             "names": self._names,
             "flat_target": self._flat_target,
             "precision": self._precision,
-            **({"terms": self._terms} if self._terms else {}),
+            **({"design": self._design.to_state()} if self._design else {}),
         }
 
     @classmethod
     def _from_state(cls, state: archive.State) -> Self:
         sums = Sums(state["features"], state["targets"], state["values"])
         statistics = cls._wrap(sums, state["names"], state["flat_target"], state["precision"])
-        return statistics._with_terms(restore_terms(state.get("terms", ()), sums.features))
+        if "design" in state:
+            statistics._design = TableDesign.from_state(state["design"])
+            if statistics._design.names != statistics._names:
+                raise ValueError("the saved design does not give the statistics' columns")
+        return statistics
 
     @classmethod
     def _wrap(
@@ -202,7 +228,22 @@ class Statistics:
         return float(self._moments()[1][-1] ** 2)
 
 
-def statistics_of_batch(batch: Batch, precision: str, n_threads: int | None) -> Statistics:
+def statistics_of_batch(precision: str, n_threads: int | None, batch: Batch) -> Statistics:
     statistics = Statistics(precision=precision, n_threads=n_threads)
     statistics._add_batch(batch)
     return statistics
+
+
+def join_statistics(parts: Iterable[tuple[Encoding, Statistics]]) -> tuple[Encoding, Statistics]:
+    """Join the statistics of several tables, whose targets must agree too, and their encodings."""
+    pairs = list(parts)
+    if not pairs:
+        raise ValueError("there are no statistics to join")
+    joined = pairs[0][0]
+    for encoding, _ in pairs[1:]:
+        joined = joined.join(encoding)
+        targets = joined._counterparts(encoding)[len(joined.features) :]
+        if [column.name for column in targets] != encoding.target_names:
+            raise TableError("the tables have their targets in different orders")
+    first, *others = (statistics._widened(encoding, joined) for encoding, statistics in pairs)
+    return joined, sum(others, first)

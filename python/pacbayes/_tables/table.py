@@ -14,30 +14,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.errors import warn
-from pacbayes._data.sources import Batch, RowSource
-from pacbayes._data.statistics import Statistics
-from pacbayes._data.terms import terms_of
-from pacbayes._files import passes
-from pacbayes._files.blocks import Block, Parser
+from pacbayes._data.columns import CATEGORY, DATE, MAX_FEATURES, MAX_LEVELS, TIME, TypedRows
+from pacbayes._data.errors import TableError, TableWarning, listed, quoted
+from pacbayes._data.sources import Batch, Source, merge_folds, only
+from pacbayes._design.encoding import Encoding
 from pacbayes._files.delimited import TOTAL, separator_of
-from pacbayes._files.encoding import CATEGORY, DATE, TIME, Encoding, Progress, join_statistics
-from pacbayes._files.errors import TableError, TableWarning, listed, quoted
-from pacbayes._files.matching import (
-    Choice,
-    Name,
-    Names,
-    as_list,
-    find_fields,
-    learn_encoding,
-)
+from pacbayes._files.matching import Choice, Name, Names, as_list, learn_schema
 from pacbayes._files.names import Header, folded
 from pacbayes._files.numbers import MISSING
 from pacbayes._files.opening import Inputs
-from pacbayes._files.options import MAX_FEATURES, MAX_LEVELS, Format, FormatOptions, Habits
-from pacbayes._files.pieces import Piece, TableFile
+from pacbayes._files.options import Format, FormatOptions, Habits, Progress
+from pacbayes._files.parsing import Parser
+from pacbayes._files.pieces import Piece
 from pacbayes._files.profiling import Samples
-from pacbayes._files.restriction import RowPicker, restrict
-from pacbayes._files.running import in_order, parsed_pieces
+from pacbayes._files.reading import Reader
+from pacbayes._files.running import in_order
+from pacbayes._files.schema import Schema
+from pacbayes._tables import passes
+from pacbayes._tables.statistics import Statistics
 
 Result = TypeVar("Result")
 # Parsed rows up to this size stay in memory for methods that make several passes.
@@ -108,7 +102,7 @@ class _Contents:
     n_dropped: int = 0
 
 
-class Table(RowSource):
+class Table(Source):
     """The complete rows of some files, encoded as numbers. `read_table` makes one."""
 
     def __init__(
@@ -119,25 +113,30 @@ class Table(RowSource):
         scheduler: Any,
         progress: Progress | None,
     ) -> None:
-        self._inputs, self._scheduler, self._progress = inputs, scheduler, progress
-        self._notes: dict[str, None] = {}
+        self._inputs, self._scheduler = inputs, scheduler
         self._contents: _Contents | None = None
-        self._cache: list[Block] | None = None
-        self._used_pipes: list[str] = []
+        self._cache: list[TypedRows] | None = None
         self._chose_columns = like is None
         samples, header = Samples(inputs.first, inputs.options), inputs.first.header
-        if like is None:
-            self._known, notes = learn_encoding(inputs, samples, choice)
-            self._note(inputs.first.notes + notes)
-        elif choice.weights is None:
-            self._known = like
-        else:
+        schema: Schema | None = like
+        notes: list[str] = []
+        if schema is None:
+            schema, notes = learn_schema(inputs, samples, choice)
+        elif choice.weights is not None:
             name = header.names[header.position(choice.weights, "weights")]
-            self._known = dataclasses.replace(like, weights=name)
-        self._first_parser = self._new_parser(samples)
-        spelled = self._known._with_columns([field.column for field in self._first_parser.fields])
+            schema = dataclasses.replace(schema, weights=name)
+        self._reader = reader = Reader(inputs, samples, schema, progress)
+        reader.notes = dict.fromkeys([*inputs.first.notes, *notes, *reader.notes])
+        schema = schema._with_columns([field.column for field in reader.first_parser.fields])
         habits = inputs.options.as_habits(separator_of(inputs.first), has_header=header.in_file)
-        self._known = dataclasses.replace(spelled, habits=habits)
+        reader.schema = self._known = Encoding(
+            schema.features,
+            schema.targets,
+            schema.weights,
+            schema.unnamed_width,
+            habits,
+            schema.weights_decimal,
+        )
         forced = {header.names[header.position(name, "categorical")] for name in choice.categorical}
         limits = {
             column.name: MAX_FEATURES if like or column.name in forced else MAX_LEVELS
@@ -155,6 +154,10 @@ class Table(RowSource):
     def has_class_target(self) -> bool:
         """Whether the target holds labels, which y gives as codes into `encoding.classes`."""
         return self._known.classes is not None
+
+    @property
+    def classes(self) -> list[str] | None:
+        return self.encoding.classes
 
     @property
     def encoding(self) -> Encoding:
@@ -189,7 +192,7 @@ class Table(RowSource):
             for column in self._known._columns
             if column.kind in _SCALES
         ]
-        return [*self._notes, *scales]
+        return [*self._reader.notes, *scales]
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -217,40 +220,30 @@ class Table(RowSource):
         known = Header([column.name for column in self._known._columns], header.where)
         return name if (position := known.find(name)) is None else known.names[position]
 
-    def restricted(self, rows: RowPicker) -> tuple[RowSource, NDArray[np.intp]]:
-        """Keep only the learnt levels that occur in some rows; also return the kept features.
-
-        `rows(offset, count)` picks them from a batch. The result's features depend on no other row.
-        """
-        return restrict(self, len(self.feature_names), self.learnt_columns, rows)
-
     def statistics(self, *, precision: str = "auto", n_threads: int | None = None) -> Statistics:
         """Sum all rows in one pass, in which a level may first appear anywhere."""
+        return Statistics(precision=precision, n_threads=n_threads).update(self)
+
+    def sum(
+        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
         if self.has_class_target:
             raise TableError(
                 f"the `target` {listed(self._known.target_names)} holds text, "
                 "but regression needs numbers"
             )
-        empty = Statistics(precision=precision, n_threads=n_threads)
         if self._cache is not None:
-            for batch in self.batches():
-                empty.update(batch.X, batch.y, batch.weights)
-            return empty._with_terms(terms_of(self.encoding, self.feature_names))
-        total: list[tuple[Encoding, Statistics]] = []
-        for tally, part in self._first_pass(partial(self._survey.statistics, empty)):
-            if part is not None:
-                total = [join_statistics([*total, (tally.encoding, part)])]
-        encoding, statistics = total[0]
-        statistics = statistics._remap(self.encoding._index_in(encoding), self.feature_names)
-        return statistics._with_terms(terms_of(self.encoding, self.feature_names))
+            return super().reduce(function, merge)
+        folds = self._first_pass(partial(self._survey.sum, function, merge))
+        return only(functools.reduce(partial(merge_folds, merge), folds))
 
     def batches(self) -> Iterator[Batch]:
         encoding = self.encoding
-        blocks = self._cache or in_order(
-            partial(passes.complete_rows, *pair) for pair in self._pieces()
+        typeds = self._cache or in_order(
+            partial(passes.complete_rows, *pair) for pair in self._reader.pieces()
         )
-        for block, offset in zip(blocks, self._offsets(), strict=True):
-            yield from passes.batches_of(block, encoding, offset)
+        for typed, offset in zip(typeds, self._offsets(), strict=True):
+            yield from passes.batches_of(typed, encoding, offset)
 
     def reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
@@ -258,14 +251,11 @@ class Table(RowSource):
         if self._scheduler is None:
             return super().reduce(function, merge)
         work = partial(passes.reduce_piece, function, merge, self.encoding)
-        pieces = zip(self._offsets(), self._pieces(), strict=True)
+        pieces = zip(self._offsets(), self._reader.pieces(), strict=True)
         results = in_order(
             (partial(work, offset, *pair) for offset, pair in pieces), self._scheduler
         )
         return functools.reduce(merge, itertools.chain.from_iterable(results))
-
-    def _note(self, notes: list[str] | tuple[str, ...]) -> None:
-        self._notes |= dict.fromkeys(notes)
 
     def _by_name(self, counts: NDArray[np.int64]) -> dict[str, int]:
         pairs = zip(self._known._columns, counts.tolist(), strict=True)
@@ -274,40 +264,15 @@ class Table(RowSource):
     def _offsets(self) -> list[int]:
         return [0, *itertools.accumulate(self._surveyed().piece_rows)][:-1]
 
-    def _new_parser(self, samples: Samples) -> Parser:
-        known = self._known
-        fields, notes = find_fields(known, known._columns, samples, self._inputs.options)
-        self._note(notes)
-        return Parser(fields, has_weights=known.weights is not None)
-
-    def _pieces(self) -> Iterator[tuple[Parser, Piece]]:
-        if self._used_pipes:
-            raise TableError(
-                f"{self._used_pipes[0]} can be read only once, and this needs another pass over "
-                "the rows. Save them to a file"
-            )
-
-        def parser_for(file: TableFile) -> Parser:
-            if not file.rereadable:
-                self._used_pipes.append(file.name)
-            if file is self._inputs.first:
-                return self._first_parser
-            known = {folded(name) for name in self._inputs.first.header.names}
-            if extra := [name for name in file.header.names if folded(name) not in known]:
-                self._note([f"{file.name}: left out {listed(extra)}, which the first file lacks"])
-            return self._new_parser(Samples(file, self._inputs.options))
-
-        return parsed_pieces(self._inputs, parser_for, self._progress)
-
     def _surveyed(self) -> _Contents:
         if self._contents is None:
             work = self._survey if self._scheduler is None else self._survey.counts
-            cache: list[Block] = []
+            cache: list[TypedRows] = []
             size = 0
-            for _, block in self._first_pass(work):
-                size += CACHE_BYTES + 1 if block is None else sum(v.nbytes for v in block.values)
-                if block is not None and size <= CACHE_BYTES:
-                    cache.append(block)
+            for typed in self._first_pass(work):
+                size += CACHE_BYTES + 1 if typed is None else sum(v.nbytes for v in typed.values)
+                if typed is not None and size <= CACHE_BYTES:
+                    cache.append(typed)
                 else:
                     cache.clear()
             self._cache = cache or None
@@ -315,24 +280,24 @@ class Table(RowSource):
         return self._contents
 
     def _first_pass(
-        self, work: Callable[[Parser, Piece], tuple[passes.Tally, Result]]
-    ) -> Iterator[tuple[passes.Tally, Result]]:
+        self, work: Callable[[Parser, Piece], tuple[passes.Findings, Result]]
+    ) -> Iterator[Result]:
         """Run `work` on every piece, and learn the levels and counts on the way."""
         contents = _Contents(self._known, np.zeros(len(self._known._columns), np.int64))
-        tasks = (partial(work, *pair) for pair in self._pieces())
-        for tally, result in in_order(tasks, self._scheduler):
-            contents.encoding = contents.encoding.join(tally.encoding)
+        tasks = (partial(work, *pair) for pair in self._reader.pieces())
+        for found, result in in_order(tasks, self._scheduler):
+            contents.encoding = contents.encoding.join(found.encoding)
             self._survey.check_levels(contents.encoding)
-            contents.missing += tally.missing
-            contents.piece_rows.append(tally.n_complete)
-            contents.n_dropped += tally.n_dropped
-            self._note(tally.notes)
-            yield tally, result
+            contents.missing += found.missing
+            contents.piece_rows.append(found.n_complete)
+            contents.n_dropped += found.n_dropped
+            self._reader.note(found.notes)
+            yield result
         if not any(contents.piece_rows):
             raise self._no_rows(contents)
-        self._note(_notes_on_levels(contents.encoding))
+        self._reader.note(_notes_on_levels(contents.encoding))
         is_first, self._contents = self._contents is None, contents
-        if is_first and (remarks := [*self._dropped_rows(), *self._notes]):
+        if is_first and (remarks := [*self._dropped_rows(), *self._reader.notes]):
             warn("\n".join(remarks), TableWarning)
 
     def _dropped_rows(self) -> list[str]:

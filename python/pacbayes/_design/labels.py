@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.errors import LocatedError, warn
-from pacbayes._data.sources import ArraySource, Batch, MappedSource, RowSource, as_source, is_dask
+from pacbayes._data.sources import ArraySource, Batch, MappedSource, Source, is_dask
 from pacbayes._data.splitting import refuse_weights
+from pacbayes._design.inputs import as_source
 
 TWO_LABELS = "The target takes only the two values that were seen."
 
@@ -16,7 +17,7 @@ TWO_LABELS = "The target takes only the two values that were seen."
 class LabelledRows(NamedTuple):
     """Rows whose target is 1 for `classes[1]` and 0 for `classes[0]`."""
 
-    source: RowSource
+    source: Source
     classes: NDArray[Any]
     n_rows: int
     n_columns: int
@@ -39,9 +40,9 @@ class _LabelCounts(NamedTuple):
     names: tuple[str, ...] | None
 
 
-def label_source(X: Any, y: Any, sample_weight: Any = None) -> RowSource:
+def label_source(X: Any, y: Any, sample_weight: Any = None) -> Source:
     """The arguments of `fit` as a source, with the labels as they are."""
-    if y is None and not isinstance(X, RowSource):
+    if y is None and not isinstance(X, Source):
         raise ValueError("fitting requires y to be passed, but the target y is None")
     if y is not None and not is_dask(y):
         y = np.asarray(y)
@@ -53,7 +54,7 @@ def label_source(X: Any, y: Any, sample_weight: Any = None) -> RowSource:
 
 
 def code_labels(
-    source: RowSource, *, classes: NDArray[Any] | None = None, weighted: bool = False
+    source: Source, *, classes: NDArray[Any] | None = None, weighted: bool = False
 ) -> LabelledRows:
     """Read the labels in one pass. They must be `classes`, or else any two."""
     found = source.reduce(partial(_count_labels, weighted), _merge_counts)
@@ -79,9 +80,9 @@ def code_labels(
     return LabelledRows(coded, classes, n_rows, found.n_columns, found.names, baseline)
 
 
-def _positive_code(source: Any, classes: NDArray[Any]) -> int:
+def _positive_code(source: Source, classes: NDArray[Any]) -> int:
     """The code of `classes[1]` in a table that numbers its own labels; -1 if no row has it."""
-    labels: list[str] = source.encoding.classes
+    labels = source.classes or []
     if classes.tolist() == [0, 1] and len(labels) == 2:
         return 1  # The model was fitted on a table's codes.
     named = [str(label) for label in classes.tolist()]

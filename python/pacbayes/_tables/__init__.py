@@ -1,0 +1,1 @@
+"""Rows under a design, and their sums: `Statistics`, and files as a `Table`."""
