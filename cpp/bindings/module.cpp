@@ -7,6 +7,7 @@
 #include "common.hpp"
 #include "pacbayes/algebra/lapack.hpp"
 #include "pacbayes/machine/instruction_set.hpp"
+#include "pacbayes/rows/panel.hpp"
 
 namespace pacbayes::bindings {
 namespace {
@@ -27,6 +28,66 @@ ColumnGroup view_group(const py::array& array) {
   const bool flat = array.ndim() == 1;
   return {static_cast<const std::byte*>(array.data()), flat ? 1 : array.shape(1), array.strides(0),
           flat ? array.itemsize() : array.strides(1), single_precision};
+}
+
+py::array array_of(py::handle block, const char* name, int most_dimensions) {
+  const py::object part = block.attr(name);
+  if (!py::isinstance<py::array>(part)) throw InputError("data must be NumPy arrays");
+  auto array = py::reinterpret_borrow<py::array>(part);
+  require(array.ndim() >= 1 && array.ndim() <= most_dimensions, "the number of dimensions",
+          "that of its kind of block", static_cast<double>(array.ndim()));
+  return array;
+}
+
+Integers view_integers(const py::array& array) {
+  const py::dtype type = array.dtype();
+  const bool is_signed = type.kind() == 'i';
+  if ((!is_signed && (type.kind() != 'u' || type.itemsize() == 8)) ||
+      !type.attr("isnative").cast<bool>()) {
+    throw InputError("codes must be integers other than uint64, in this machine's byte order");
+  }
+  return {static_cast<const std::byte*>(array.data()), array.strides(0),
+          static_cast<int>(type.itemsize()), is_signed};
+}
+
+// A group and its number of rows, from an array or one of the classes of _base/blocks.py.
+std::pair<ColumnGroup, Index> view_block(py::handle block) {
+  if (py::isinstance<py::array>(block)) {
+    const auto array = py::reinterpret_borrow<py::array>(block);
+    const ColumnGroup group = view_group(array);
+    return {group, array.shape(0)};
+  }
+  const bool sparse = py::hasattr(block, "starts");
+  if (!sparse && !py::hasattr(block, "codes")) throw InputError("data must be NumPy arrays");
+  const py::array codes = array_of(block, sparse ? "starts" : "codes", 1);
+  const Index size = codes.shape(0) - (sparse ? 1 : 0);
+  require(size >= 0, "the length of indptr", "at least 1", 0);
+  ColumnGroup group = ColumnGroup::category(nullptr, 0);
+  if (py::hasattr(block, "values")) {
+    const py::array values = array_of(block, "values", sparse ? 1 : 2);
+    group = view_group(values);
+    group.width = group.columns;
+    if (sparse) {
+      const py::array indices = array_of(block, "indices", 1);
+      group.indices = view_integers(indices);
+      group.entries = std::min(indices.shape(0), values.shape(0));
+      group.column_stride = std::exchange(group.row_stride, 0);
+    } else if (values.shape(0) != size) {
+      throw InputError("a band must have one row of values for each code");
+    }
+  }
+  group.layout = sparse ? Layout::sparse : Layout::band;
+  group.codes = view_integers(codes);
+  group.columns = block.attr("n_columns").cast<Index>();
+  return {group, size};
+}
+
+py::array_t<double> expanded(py::handle data) {
+  const Rows rows = view_rows(data);
+  py::array_t<double> result({rows.size(), rows.columns()});
+  double* out = result.mutable_data();
+  without_gil([&] { expand_rows(rows, out); });
+  return result;
 }
 
 void raise_pending_signal() {
@@ -78,13 +139,12 @@ Rows view_rows(py::handle data) {
   std::vector<ColumnGroup> groups;
   Index size = 0;
   for (const py::handle block : blocks) {
-    if (!py::isinstance<py::array>(block)) throw InputError("data must be NumPy arrays");
-    const auto array = py::reinterpret_borrow<py::array>(block);
-    groups.push_back(view_group(array));
-    if (groups.size() > 1 && array.shape(0) != size) {
+    const auto [group, own_size] = view_block(block);
+    groups.push_back(group);
+    if (groups.size() > 1 && own_size != size) {
       throw InputError("all columns must have the same number of rows");
     }
-    size = array.shape(0);
+    size = own_size;
   }
   return {size, std::move(groups)};
 }
@@ -131,6 +191,7 @@ PYBIND11_MODULE(_core, module) {
   });
   module.def("instruction_set", [] { return name_of(active_instruction_set()); });
   module.def("use_instruction_set", use_instruction_set, "name"_a);
+  module.def("expanded", expanded, "data"_a);
   module.def(
       "require_finite",
       [](py::handle data, const std::string& array) {

@@ -35,6 +35,11 @@ Statistics from_values(Index features, Index targets, const Doubles& values) {
 
 PACBAYES_TOPIC(statistics, module) {
   module.attr("MAX_COLUMNS") = max_columns;
+  module.attr("MAX_LEVELS") = max_levels;
+  module.attr("MANY_LEVELS") = many_levels;
+  module.def("require_shape", [](Index features, Index targets, Index largest_category) {
+    require_within_limits(features, targets, kept_apart({0, largest_category}));
+  });
   py::class_<Statistics>(module, "Sums")
       .def(py::init<>())
       .def(py::init(&from_values))
@@ -46,9 +51,28 @@ PACBAYES_TOPIC(statistics, module) {
              sum.merge(second);
              return sum;
            })
-      .def("remap",
-           [](const Statistics& statistics, const std::vector<Index>& features,
-              const std::vector<Index>& targets) { return statistics.remap(features, targets); })
+      .def(
+          "remap",
+          [](const Statistics& statistics, const std::vector<Index>& features,
+             const std::vector<Index>& targets, std::optional<std::pair<Index, Index>> largest) {
+            std::optional<LevelRange> apart;
+            if (largest) apart = kept_apart({largest->first, largest->second});
+            return without_gil([&] { return statistics.remap(features, targets, apart); });
+          },
+          "features"_a, "targets"_a, "largest_category"_a = py::none())
+      .def("with_levels_apart",
+           [](const Statistics& statistics, Index first, Index count) {
+             return without_gil([&] { return statistics.with_levels_apart({first, count}); });
+           })
+      .def("decayed",
+           [](const Statistics& statistics, double factor) {
+             return without_gil([&] { return statistics.decayed(factor); });
+           })
+      .def_property_readonly("levels",
+                             [](const Statistics& statistics) {
+                               return std::pair(statistics.levels().range.first,
+                                                statistics.levels().range.count);
+                             })
       .def("moments",
            [](const Statistics& statistics) {
              std::vector<double> means, deviations;

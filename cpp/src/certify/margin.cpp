@@ -36,14 +36,15 @@ std::vector<double> normalised_margins(std::span<const double> coefficients, dou
   const LinearModel classifier = unit_classifier(coefficients, intercept, constant);
   std::vector<double> margins(x.size());
   for_each_block(classifier, x, execution, [&](ModelBlock& block, Index begin) {
-    const Panel& design = block.design();
+    const Panel& design = block.design().dense();
     Panel label_panel(1);
     label_panel.load(labels, begin, design.size());
     double* squares = block.variances();
-    for (Index j = 0; j < x.columns(); ++j) {
+    for (Index j = 0; j + 1 < design.columns(); ++j) {
       kernels::classification().add_squares(design.column(j), squares, design.padded_size());
     }
     for (Index i = 0; i < design.size(); ++i) {
+      block.design().for_each_entry(i, [&](Index, double value) { squares[i] += value * value; });
       const double score = (2 * label_panel.column(0)[i] - 1) * block.means()[i];
       const double square = squares[i] + constant * constant;
       if (score == 0) continue;

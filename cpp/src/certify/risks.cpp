@@ -36,7 +36,8 @@ void require_targets_within(const Rows& y, Interval range) {
 std::vector<Statistics> statistics_by_part(const Rows& x, const Rows& y, const Split& split,
                                            const Execution& execution) {
   require_one_per_row(y, x, "y");
-  std::vector<Statistics> totals(split.parts(), Statistics(x.columns(), 1));
+  const LevelRange apart = kept_apart(x.largest_category());
+  std::vector<Statistics> totals(split.parts(), Statistics(x.columns(), 1, apart));
   // Wide rows have large statistics, so the threads share one part at a time.
   const bool narrow = x.columns() <= 64;
   const Index step = narrow ? 1 << 17 : 1 << 18;

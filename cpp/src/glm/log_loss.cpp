@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "kernels/classification.hpp"
 #include "pacbayes/base/errors.hpp"
@@ -12,6 +13,7 @@ namespace {
 constexpr Index narrow_task_rows = 4096;
 // From this width the threads share one task's Hessian instead of holding one each.
 constexpr Index wide_features = 256;
+constexpr Index wide_compact_features = 2048;
 constexpr Index wide_task_rows = 65536;
 
 struct Expansion {
@@ -27,8 +29,8 @@ struct Expansion {
 };
 
 struct Workspace {
-  explicit Workspace(const LinearModel& classifier)
-      : random(classifier.rank() > 0), block(classifier) {}
+  Workspace(const LinearModel& classifier, const Rows& x)
+      : random(classifier.rank() > 0), block(classifier, x) {}
 
   bool random;
   ModelBlock block;
@@ -42,8 +44,8 @@ Expansion expand(const Rows& x, const Rows& labels, const Rows* weights, Index f
   Expansion sum{0, std::vector<double>(x.columns() + 1), Statistics()};
   space.curvatures.resize(end - first + Panel::row_multiple);
   for (Index begin = first; begin < end; begin += ModelBlock::capacity) {
-    space.block.load(x, begin);
-    const Panel& design = space.block.design();
+    space.block.load(begin);
+    const Panel& design = space.block.design().dense();
     space.labels.load(labels, begin, design.size());
     if (weights != nullptr) {
       space.weights.load(*weights, begin, design.size());
@@ -60,9 +62,8 @@ Expansion expand(const Rows& x, const Rows& labels, const Rows* weights, Index f
                                                weight, design.padded_size(), slopes, curvatures)
                     : kernel.log_loss(space.block.means(), label, weight, design.padded_size(),
                                       slopes, curvatures);
-    for (Index j = 0; j < design.columns(); ++j) {
-      sum.gradient[j] += dot(design.column(j), slopes, design.size());
-    }
+    space.block.design().add_transposed(slopes, sum.gradient.data());
+    sum.gradient.back() += dot(design.column(design.columns() - 1), slopes, design.size());
   }
   const Rows curvatures = Rows::row_major(space.curvatures.data(), end - first, 1);
   sum.curvature.update(x.slice(first, end), labels.slice(first, end), &curvatures, Precision::fast,
@@ -98,14 +99,15 @@ std::vector<double> log_loss_terms(const LinearModel& classifier, const Rows& x,
                                    const Rows* weights, const Execution& execution) {
   require_one_per_row(labels, x, "y");
   if (weights != nullptr) require_one_per_row(*weights, x, "sample_weight");
-  const bool wide = x.columns() >= wide_features;
+  require_within_limits(x.columns(), 1, {});
+  const bool wide = x.dense().columns() >= wide_features || x.columns() >= wide_compact_features;
   const Execution across_tasks = wide ? Execution{1} : execution;
   const Execution within_task = wide ? execution : Execution{1};
-  const Index task_rows = wide ? wide_task_rows : narrow_task_rows;
+  const Index task_rows =
+      wide || (x.is_compact() && x.columns() > 64) ? wide_task_rows : narrow_task_rows;
   const Index tasks = ceil_divide(x.size(), task_rows);
-  std::vector<Workspace> spaces;
-  spaces.reserve(across_tasks.workers(tasks));
-  while (std::ssize(spaces) < across_tasks.workers(tasks)) spaces.emplace_back(classifier);
+  std::deque<Workspace> spaces;
+  while (std::ssize(spaces) < across_tasks.workers(tasks)) spaces.emplace_back(classifier, x);
 
   Expansion total{0, std::vector<double>(classifier.features() + 1), Statistics()};
   ordered_reduce(
@@ -115,6 +117,10 @@ std::vector<double> log_loss_terms(const LinearModel& classifier, const Rows& x,
         return expand(x, labels, weights, task * task_rows, end, spaces[worker], within_task);
       },
       [&](const Expansion& part) { total.add(part); });
+  // The blocks left the compact columns about zero.
+  std::vector<double> compact_centre = classifier.centre();
+  for (const Index column : x.dense_columns()) compact_centre[column] = 0;
+  add_multiple(-total.gradient.back(), compact_centre.data(), total.gradient.data(), x.columns());
   return flatten(total, classifier.centre());
 }
 

@@ -145,6 +145,7 @@ LogisticFit fit_logistic(const Statistics& statistics, const LogLossPass& pass,
   if (const auto given = options.prior_variance) {
     require(*given > 0 && *given < infinity, "prior_variance", "positive and finite", *given);
   }
+  statistics.require_dense("the logistic model");
   const Model model(statistics, options);
   Newton newton(model, pass, base_rate_weights(model, statistics, options.intercept));
   const double variance = options.prior_variance

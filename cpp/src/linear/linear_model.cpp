@@ -16,6 +16,12 @@ bool all_finite(const double* values, Index size) {
   return std::all_of(values, values + size, [](double value) { return std::isfinite(value); });
 }
 
+Matrix as_row(const std::vector<double>& values) {
+  Matrix row(1, std::ssize(values));
+  std::ranges::copy(values, row.data());
+  return row;
+}
+
 }  // namespace
 
 LinearModel::LinearModel(std::vector<double> centre, std::vector<double> mean, Matrix factor)
@@ -74,49 +80,46 @@ Matrix LinearModel::covariance() const {
   return covariance;
 }
 
-ModelBlock::ModelBlock(const LinearModel& model)
+ModelBlock::ModelBlock(const LinearModel& model, const Rows& x)
     : model_(&model),
-      mean_(1, model.features() + 1),
-      design_(model.features() + 1),
+      x_(x),
+      mean_(as_row(model.mean())),
+      mean_product_(mean_, model.centre(), x),
+      factor_product_(model.factor(), model.centre(), x),
+      design_(x),
       whitened_(std::max<Index>(model.rank(), 1)),
-      moments_(2) {
-  std::ranges::copy(model.mean(), mean_.data());
-  std::fill_n(design_.column(model.features()), capacity, 1.0);
-}
+      moments_(2) {}
 
-void ModelBlock::load(const Rows& x, Index begin) {
-  if (x.columns() != model_->features()) {
-    throw InputError("X has " + std::to_string(x.columns()) + " columns, but the model has " +
-                     std::to_string(model_->features()));
-  }
+void ModelBlock::load(Index begin) {
   checkpoint();
-  design_.load(x, begin, std::min(capacity, x.size() - begin), model_->centre().data());
-  design_.multiply(mean_, moments_);
-  design_.multiply(model_->factor(), whitened_);
-  std::fill_n(variances(), design_.padded_size(), 0.0);
+  design_.load(begin, std::min(capacity, x_.size() - begin), model_->centre().data());
+  mean_product_.apply(design_, moments_);
+  factor_product_.apply(design_, whitened_);
+  std::fill_n(variances(), padded_size(), 0.0);
   for (Index k = 0; k < model_->rank(); ++k) {
-    kernels::classification().add_squares(whitened_.column(k), variances(), design_.padded_size());
+    kernels::classification().add_squares(whitened_.column(k), variances(), padded_size());
   }
   if (std::isfinite(dot(means(), variances(), size()))) return;
   for (Index i = 0; i < size(); ++i) {
     if (std::isfinite(means()[i]) && std::isfinite(variances()[i])) continue;
-    x.require_finite("X");
+    x_.require_finite("X");
     throw LocatedOverflow("the values are too large to predict from", "X", begin + i, {});
   }
 }
 
 void for_each_block(const LinearModel& model, const Rows& x, const Execution& execution,
                     const std::function<void(ModelBlock&, Index)>& visit) {
-  const Index work_per_block = (model.features() + 1) * (model.rank() + 1) * ModelBlock::capacity;
+  const Index work_per_block =
+      (x.dense().columns() + 1) * (model.rank() + 1) * ModelBlock::capacity;
   const Index step = std::clamp<Index>((1 << 22) / work_per_block, 2, 32) * ModelBlock::capacity;
   const Index tasks = ceil_divide(x.size(), step);
   std::vector<std::optional<ModelBlock>> blocks(execution.workers(tasks));
   parallel_for(execution, tasks, [&](Index task, int worker) {
     auto& own = blocks[worker];
-    ModelBlock& block = own ? *own : own.emplace(model);
+    ModelBlock& block = own ? *own : own.emplace(model, x);
     const Index end = std::min(x.size(), (task + 1) * step);
     for (Index begin = task * step; begin < end; begin += ModelBlock::capacity) {
-      block.load(x, begin);
+      block.load(begin);
       visit(block, begin);
     }
   });

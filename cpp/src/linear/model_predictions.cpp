@@ -94,7 +94,7 @@ void class_probabilities(const LinearModel& model, const Rows& x, double* out,
   for_each_block(model, x, execution, [&](ModelBlock& block, Index begin) {
     // The smaller probability is the one computed, so that it keeps its relative accuracy.
     BlockColumn smaller;
-    const Index padded = block.design().padded_size();
+    const Index padded = block.padded_size();
     for (Index i = 0; i < padded; ++i) smaller[i] = std::abs(block.means()[i]);
     kernels::classification().logistic_error(smaller.data(), block.variances(), padded,
                                              smaller.data());

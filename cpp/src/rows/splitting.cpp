@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <utility>
 
 #include "kernels/keys.hpp"
 #include "pacbayes/base/errors.hpp"
-#include "pacbayes/rows/panel.hpp"
+#include "pacbayes/rows/compact_panel.hpp"
 
 namespace pacbayes {
 namespace {
@@ -90,21 +91,29 @@ std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, 
 
 std::uint64_t digest_rows(const Rows& rows, Index offset, const Execution& execution) {
   constexpr Index rows_per_task = 1 << 15;
-  const Index block_size = rows.columns() > 64 ? 32 : 128;
+  const Index block_size = rows.dense().columns() > 64 ? 32 : 128;
   std::atomic<std::uint64_t> digest = 0;
   parallel_for(execution, ceil_divide(rows.size(), rows_per_task), [&](Index task, int) {
     const Index end = std::min((task + 1) * rows_per_task, rows.size());
     const auto mix_column = kernels::keys().mix_column;
-    Panel panel(rows.columns(), block_size);
+    const auto factor = [](Index column) { return scramble(key_state(0, column)) | 1; };
+    CompactPanel panel(rows, block_size);
     std::vector<std::uint64_t> fingerprints(block_size);
     std::uint64_t sum = 0;
     for (Index begin = task * rows_per_task; begin < end; begin += block_size) {
       checkpoint();
-      panel.load(rows, begin, std::min(block_size, end - begin));
+      panel.load(begin, std::min(block_size, end - begin));
       for (Index i = 0; i < block_size; ++i) fingerprints[i] = key_state(0, offset + begin + i);
-      for (Index j = 0; j < rows.columns(); ++j) {
-        const std::uint64_t factor = scramble(key_state(0, j)) | 1;
-        mix_column(panel.column(j), panel.padded_size(), factor, fingerprints.data());
+      const Panel& dense = panel.dense();
+      for (Index j = 0; j < std::ssize(panel.dense_columns()); ++j) {
+        mix_column(dense.column(j), dense.padded_size(), factor(panel.dense_columns()[j]),
+                   fingerprints.data());
+      }
+      for (Index i = 0; i < panel.size() && rows.is_compact(); ++i) {
+        panel.for_each_entry(i, [&](Index column, double value) {
+          const auto bits = std::bit_cast<std::uint64_t>(value + 0.0);  // as mix_column does
+          fingerprints[i] += (bits ^ (bits >> 32)) * factor(column);
+        });
       }
       for (Index i = 0; i < panel.size(); ++i) sum += scramble(fingerprints[i]);
     }

@@ -11,12 +11,12 @@
 #include "kernels/gram.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/rows/panel.hpp"
+#include "statistics/fast_summer.hpp"
 #include "statistics/outer_products.hpp"
 
 namespace pacbayes {
 namespace {
 
-constexpr double fast_error = 0x1p-52;
 constexpr Index block_rows = Panel::default_capacity;
 
 struct Range {
@@ -68,17 +68,6 @@ void fill_ones(double* column, Index count) {
             0.0);
 }
 
-[[noreturn]] void refuse_weights(const Rows& weights, Index begin) {
-  for (Index i = begin; i < weights.size(); ++i) {
-    const double weight = weights.at(i, 0);
-    if (weight >= 0 && weight < infinity) continue;
-    const std::string value = std::isnan(weight) ? "NaN" : to_text(weight);
-    throw LocatedError("the weight is " + value + ", but weights must be finite and not negative",
-                       "sample_weight", weights.index() ? weights.index()[i] : i, {});
-  }
-  throw InputError("the sum of sample_weight is too large for doubles");
-}
-
 std::vector<Range> column_ranges(const Rows& data, const Rows* weights,
                                  const Execution& execution) {
   const Plan plan(data, execution);
@@ -113,104 +102,15 @@ double exact_shift(Range range) {
   return close && std::isfinite(middle) ? middle : 0;
 }
 
-// Medians of rows from all over the batch. A median lies within a standard deviation of the mean,
-// whatever the outliers, so the shifted squares are about the size of the centred ones.
-std::vector<double> median_shifts(const Rows& data, const Rows* weights) {
-  constexpr Index samples = 31;
-  std::vector<Index> chosen;
-  for (Index k = 0; k < samples; ++k) {
-    Index row = k * data.size() / samples;
-    const Index end = (k + 1) * data.size() / samples;
-    while (row < end && weights != nullptr && !(weights->at(row, 0) > 0)) ++row;
-    if (row < end) chosen.push_back(row);
-  }
-  std::vector<double> shifts(data.columns());
-  if (chosen.empty()) return shifts;
-  // In one load, so that the rows' cache misses overlap.
-  const Index count = std::ssize(chosen);
-  if (data.index() != nullptr) {
-    for (Index& row : chosen) row = data.index()[row];
-  }
-  Panel values(data.columns(), count);
-  values.load(Rows(std::ranges::max(chosen) + 1, data.groups()).select(chosen), 0, count);
-  for (Index j = 0; j < data.columns(); ++j) {
-    double* column = values.column(j);
-    std::replace_if(
-        column, column + count, [](double value) { return !std::isfinite(value); }, 0.0);
-    std::nth_element(column, column + count / 2, column + count);
-    shifts[j] = column[count / 2];
-  }
-  return shifts;
-}
-
-// Reads and checks the weights a block at a time.
-class WeightReader {
- public:
-  WeightReader(const Rows* weights, const Plan& plan)
-      : weights_(weights), panel_(weights ? 2 : 0, plan.panel_rows()) {}
-
-  // Counts the rows and their weight in `sums`.
-  void read(Index begin, Index count, bool with_roots, ShiftedSums& sums) {
-    kernels::WeightSums block{static_cast<double>(count), 0, 0, count};
-    if (weights_ != nullptr) {
-      panel_.load(*weights_, begin, count);
-      block = kernels::gram().sum_weights(panel_.column(0), panel_.padded_size(),
-                                          with_roots ? panel_.column(1) : nullptr);
-      if (block.least < 0 || !std::isfinite(block.hi)) refuse_weights(*weights_, begin);
-    }
-    sums.weight += {block.hi, block.lo};
-    sums.rows += block.positive;
-  }
-
-  // Each is null if there are no weights.
-  const Rows* source() const { return weights_; }
-  const double* weights() const { return weights_ ? panel_.column(0) : nullptr; }
-  const double* roots() const { return weights_ ? panel_.column(1) : nullptr; }
-
- private:
-  const Rows* weights_;
-  Panel panel_;
-};
-
-// One worker of the fast pass. It weighs a row by scaling it, the ones included, by a root.
-class FastSummer {
- public:
-  FastSummer(const Rows& data, const Rows* weights, std::span<const double> shifts,
-             const Plan& plan)
-      : data_(data), reader_(weights, plan), products_(data, shifts) {}
-
-  void add(Index begin, Index count, ShiftedSums& sums) {
-    reader_.read(begin, count, true, sums);
-    constexpr Index step = OuterProducts::block_rows;
-    // A narrow block is summed sooner than memory answers.
-    const Index lead = data_.columns() <= 16 ? 2 * step : step;
-    for (Index done = 0; done < count; done += step) {
-      const Index next = begin + done + lead, later = next + block_rows;
-      products_.expect(data_, next, next + step);
-      if (reader_.source()) products_.expect(*reader_.source(), later, later + step);
-      const double* roots = reader_.roots() ? reader_.roots() + done : nullptr;
-      products_.add(begin + done, std::min(step, count - done), roots);
-    }
-  }
-
-  void finish(ShiftedSums& sums) { products_.collect(sums.products.hi.data()); }
-
- private:
-  const Rows& data_;
-  WeightReader reader_;
-  OuterProducts products_;
-};
-
 // One worker of the extended pass.
 class ExactSummer {
  public:
-  ExactSummer(const Rows& data, const Rows* weights, std::span<const double> shifts,
-              const Plan& plan)
+  ExactSummer(const Rows& data, const Rows* weights, std::span<const double> shifts, Index capacity)
       : data_(data),
         shifts_(shifts),
-        reader_(weights, plan),
-        values_(data.columns() + 1, plan.panel_rows()),
-        scratch_(weights ? 2 * values_.columns() : 0, plan.panel_rows()),
+        reader_(weights, capacity),
+        values_(data.columns() + 1, capacity),
+        scratch_(weights ? 2 * values_.columns() : 0, capacity),
         norms_(values_.columns()) {}
 
   void add(Index begin, Index count, ShiftedSums& sums) {
@@ -247,7 +147,7 @@ void add_chunks(const Rows& data, const Rows* weights, const Execution& executio
   std::vector<std::unique_ptr<Summer>> summers(plan.execution().threads);
   const auto sum_chunk = [&](Index chunk, int worker) {
     auto& summer = summers[worker];
-    if (!summer) summer = std::make_unique<Summer>(data, weights, total.shifts, plan);
+    if (!summer) summer = std::make_unique<Summer>(data, weights, total.shifts, plan.panel_rows());
     ShiftedSums sums;
     sums.products = ExtendedVector(triangle_size(data.columns() + 1));
     plan.for_blocks(chunk, [&](Index begin, Index count) { summer->add(begin, count, sums); });
@@ -265,6 +165,38 @@ void add_chunks(const Rows& data, const Rows* weights, const Execution& executio
   });
 }
 
+}  // namespace
+
+// Medians of rows from all over the batch. A median lies within a standard deviation of the mean,
+// whatever the outliers, so the shifted squares are about the size of the centred ones.
+std::vector<double> median_shifts(const Rows& data, const Rows* weights) {
+  constexpr Index samples = 31;
+  std::vector<Index> chosen;
+  for (Index k = 0; k < samples; ++k) {
+    Index row = k * data.size() / samples;
+    const Index end = (k + 1) * data.size() / samples;
+    while (row < end && weights != nullptr && !(weights->at(row, 0) > 0)) ++row;
+    if (row < end) chosen.push_back(row);
+  }
+  std::vector<double> shifts(data.columns());
+  if (chosen.empty()) return shifts;
+  // In one load, so that the rows' cache misses overlap.
+  const Index count = std::ssize(chosen);
+  if (data.index() != nullptr) {
+    for (Index& row : chosen) row = data.index()[row];
+  }
+  Panel values(data.columns(), count);
+  values.load(Rows(std::ranges::max(chosen) + 1, data.groups()).select(chosen), 0, count);
+  for (Index j = 0; j < data.columns(); ++j) {
+    double* column = values.column(j);
+    std::replace_if(
+        column, column + count, [](double value) { return !std::isfinite(value); }, 0.0);
+    std::nth_element(column, column + count / 2, column + count);
+    shifts[j] = column[count / 2];
+  }
+  return shifts;
+}
+
 // A sum of squares of zero means a constant column, unless the squares underflowed.
 std::vector<bool> varying_columns(const Rows& data, const Rows* weights, const ShiftedSums& sums,
                                   const Execution& execution) {
@@ -278,8 +210,6 @@ std::vector<bool> varying_columns(const Rows& data, const Rows* weights, const S
   }
   return varies;
 }
-
-}  // namespace
 
 ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
                          const Execution& execution) {

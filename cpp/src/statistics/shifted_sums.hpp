@@ -24,6 +24,11 @@ struct ShiftedSums {
 ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
                          const Execution& execution);
 
+// What the fast pass takes from each column before it, and what it finds out after.
+std::vector<double> median_shifts(const Rows& data, const Rows* weights);
+std::vector<bool> varying_columns(const Rows& data, const Rows* weights, const ShiftedSums& sums,
+                                  const Execution& execution);
+
 // The fast pass, on one thread, for each of several increasing lists of rows, none of them empty.
 // It reads the memory once, in order, and each result depends on its own rows alone.
 std::vector<ShiftedSums> shifted_sums_of_parts(const Rows& data,

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <string>
 
 #include "pacbayes/base/errors.hpp"
+#include "statistics/checks.hpp"
+#include "statistics/compact_sums.hpp"
 #include "statistics/precision_probe.hpp"
 #include "statistics/shifted_sums.hpp"
 
@@ -13,24 +14,6 @@ namespace pacbayes {
 namespace {
 
 constexpr double extended_epsilon = 0x1p-106;
-// Stands for a positive sum of squares that underflowed, which 0 would pass off as a constant.
-constexpr double least_positive = std::numeric_limits<double>::denorm_min();
-constexpr double least_solvable = 1e-305;
-constexpr Index scalar_values = 3;  // rows, and the two parts of the weight
-
-bool all_finite(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
-}
-
-void require_column_counts(Index features, Index targets) {
-  require(features >= 0, "the number of features", "at least 0", features);
-  require(targets >= 1, "the number of targets", "at least 1", targets);
-  if (features > max_columns || targets > max_columns - features) {
-    throw InputError("there are " + std::to_string(features) + " features and " +
-                     std::to_string(targets) + " target(s), but the limit is " +
-                     std::to_string(max_columns) + " columns in all");
-  }
-}
 
 [[noreturn]] void refuse_column(const Statistics& statistics, Index column, const char* size) {
   const bool is_feature = column < statistics.features();
@@ -54,15 +37,36 @@ void require_finite(const Rows& x, const Rows& y) {
 
 }  // namespace
 
-Statistics::Statistics(Index features, Index targets) : features_(features), targets_(targets) {
-  require_column_counts(features, targets);
+void require_within_limits(Index features, Index targets, LevelRange apart) {
+  require(features >= 0, "the number of features", "at least 0", features);
+  require(targets >= 1, "the number of targets", "at least 1", targets);
+  require(apart.first >= 0 && apart.count >= 0 && apart.count <= features &&
+              apart.first <= features - apart.count,
+          "a category", "among the features", apart.first);
+  if (apart.count > max_levels) {
+    throw InputError("a category has " + std::to_string(apart.count) +
+                     " levels, but the limit is " + std::to_string(max_levels));
+  }
+  const Index others = features - apart.count;
+  if (others > max_columns || targets > max_columns - others) {
+    const std::string aside = apart.count > 0 ? ", besides the largest category" : "";
+    throw InputError("there are " + std::to_string(others) + " features and " +
+                     std::to_string(targets) + " target(s)" + aside + ", but the limit is " +
+                     std::to_string(max_columns) + " columns in all");
+  }
+}
+
+Statistics::Statistics(Index features, Index targets, LevelRange apart)
+    : features_(features), targets_(targets) {
+  require_within_limits(features, targets, apart);
   means_ = ExtendedVector(columns());
-  cross_ = ExtendedVector(triangle_size(columns()));
+  cross_ = ExtendedVector(triangle_size(columns() - apart.count));
+  if (apart.count > 0) levels_ = LevelSums::empty(apart);
   errors_.resize(columns());
 }
 
 void Statistics::require_shape(Index features, Index targets) const {
-  if (columns() == 0) return require_column_counts(features, targets);
+  if (columns() == 0) return;
   if (features != features_) {
     throw InputError("X has " + std::to_string(features) + " columns, but the earlier rows had " +
                      std::to_string(features_));
@@ -81,31 +85,46 @@ void Statistics::update(const Rows& x, const Rows& y, const Rows* weights, Preci
 Statistics Statistics::updated(const Rows& x, const Rows& y, const Rows* weights,
                                Precision precision, const Execution& execution) const {
   require_shape(x.columns(), y.columns());
+  const LevelRange apart = kept_apart(x.largest_category());
+  require_within_limits(x.columns(), y.columns(), apart);
   require(y.size() == x.size(), "the number of rows of y", "that of X", y.size());
   if (weights != nullptr) {
     require(weights->size() == x.size() && weights->columns() == 1, "the number of weights",
             "the number of rows", weights->size() * weights->columns());
   }
-  if (x.size() == 0) return columns() > 0 ? *this : Statistics(x.columns(), y.columns());
+  if (x.size() == 0) return columns() > 0 ? *this : Statistics(x.columns(), y.columns(), apart);
   if (precision != Precision::automatic) {
     return with_batch(x, y, weights, precision == Precision::extended, execution);
   }
   // The fast pass is its own probe: unlike a sample of rows it cannot miss anything, and it adds
   // little to an extended pass.
-  const Index width = x.columns() + y.columns();
+  const Index features = x.columns() - apart.count, width = features + y.columns();
   const bool small = x.size() <= std::max((Index{1} << 18) / (width * width), width / 4);
-  if (!small && rows_ + x.size() > x.columns() + 1) {
+  if (!small && rows_ + x.size() > features + 1) {
     Statistics fast = with_batch(x, y, weights, false, execution);
-    if (is_precise_enough(fast)) return fast;
+    if (is_precise_enough(fast, x)) return fast;
   }
   return with_batch(x, y, weights, true, execution);
 }
 
 Statistics Statistics::with_batch(const Rows& x, const Rows& y, const Rows* weights, bool extended,
                                   const Execution& execution) const {
-  ShiftedSums sums = shifted_sums(x.beside(y), weights, extended, execution);
+  const Rows data = x.beside(y);
+  const LevelRange apart = kept_apart(x.largest_category());
+  LevelSums levels;
+  ShiftedSums sums;
+  try {
+    const Rows others = data.without(apart);
+    sums =
+        (others.is_compact() ? compact_sums : shifted_sums)(others, weights, extended, execution);
+    if (apart.count > 0) levels = LevelSums::of_rows(data, weights, apart, execution);
+  } catch (const LocatedError& error) {
+    // The passes number the columns in their own ways.
+    if (error.array == "X") x.require_finite("X");
+    throw;
+  }
   if (!all_finite(sums.products.hi)) require_finite(x, y);
-  Statistics batch = of_sums(std::move(sums), x.columns());
+  Statistics batch = of_sums(std::move(sums), x.columns(), std::move(levels));
   batch.absorb(*this);
   return batch;
 }
@@ -113,7 +132,15 @@ Statistics Statistics::with_batch(const Rows& x, const Rows& y, const Rows* weig
 std::vector<Statistics> Statistics::of_parts(const Rows& x, const Rows& y,
                                              const std::vector<std::vector<Index>>& parts) {
   require(y.size() == x.size(), "the number of rows of y", "that of X", y.size());
-  std::vector<Statistics> results(parts.size(), Statistics(x.columns(), y.columns()));
+  const LevelRange apart = kept_apart(x.largest_category());
+  std::vector<Statistics> results(parts.size(), Statistics(x.columns(), y.columns(), apart));
+  if (x.is_compact()) {
+    for (std::size_t k = 0; k < parts.size(); ++k) {
+      if (parts[k].empty()) continue;
+      results[k].update(x.select(parts[k]), y.select(parts[k]), nullptr, Precision::fast, {1});
+    }
+    return results;
+  }
   std::vector<std::span<const Index>> filled;
   for (const auto& part : parts) {
     if (!part.empty()) filled.emplace_back(part);
@@ -128,22 +155,38 @@ std::vector<Statistics> Statistics::of_parts(const Rows& x, const Rows& y,
   return results;
 }
 
-Statistics Statistics::of_sums(ShiftedSums sums, Index features) {
-  Statistics batch(features, std::ssize(sums.shifts) - features);
-  const Index width = batch.columns(), last_row = triangle_size(width);
+Statistics Statistics::of_sums(ShiftedSums sums, Index features, LevelSums levels) {
+  const LevelRange range = levels.range;
+  const Index width = std::ssize(sums.shifts), last_row = triangle_size(width);
+  Statistics batch;
+  batch.features_ = features;
+  batch.targets_ = width + range.count - features;
   batch.rows_ = sums.rows;
   batch.weight_ = sums.weight;
-  for (Index j = 0; j < width && sums.rows > 0; ++j) {
-    const DoubleDouble offset = sums.products[last_row + j] / sums.weight;
-    const Index row = triangle_size(j);
-    batch.means_.set(j, offset + sums.shifts[j]);
-    if (!sums.varies[j]) continue;
-    batch.errors_[j] = sums.relative_error * sums.products.hi[row + j] + 4 * least_positive;
-    sums.products.add_multiple(row, -offset, sums.products, last_row, j + 1);
-    std::copy_n(&sums.products.hi[row], j + 1, &batch.cross_.hi[row]);
-    std::copy_n(&sums.products.lo[row], j + 1, &batch.cross_.lo[row]);
-    if (batch.cross_.hi[row + j] <= 0) batch.cross_.set(row + j, least_positive);
+  batch.means_ = ExtendedVector(batch.columns());
+  batch.errors_.resize(batch.columns());
+  ExtendedVector& products = sums.products;  // centred where they lie
+  for (Index j = 0; j < width; ++j) {
+    const Index row = triangle_size(j), column = range.column_at(j);
+    const DoubleDouble offset = sums.rows > 0 ? products[last_row + j] / sums.weight : 0;
+    if (sums.rows > 0) batch.means_.set(column, offset + sums.shifts[j]);
+    if (sums.rows == 0 || !sums.varies[j]) {
+      std::fill_n(&products.hi[row], j + 1, 0.0);
+      std::fill_n(&products.lo[row], j + 1, 0.0);
+      continue;
+    }
+    batch.errors_[column] = sums.relative_error * products.hi[row + j] + 4 * least_positive;
+    products.add_multiple(row, -offset, products, last_row, j + 1);
+    if (products.hi[row + j] <= 0) products.set(row + j, least_positive);
   }
+  products.hi.resize(last_row);
+  products.lo.resize(last_row);
+  batch.cross_ = std::move(products);
+  for (Index level = 0; level < range.count && sums.rows > 0; ++level) {
+    batch.means_.set(range.first + level, levels.weights[level] / sums.weight);
+    batch.errors_[range.first + level] = sums.relative_error * levels.weights.hi[level];
+  }
+  batch.levels_ = std::move(levels);
   return batch;
 }
 
@@ -158,22 +201,33 @@ void Statistics::merge(const Statistics& other) {
 void Statistics::absorb(const Statistics& other) {
   if (other.rows_ > 0 && rows_ == 0) {
     *this = other;
+  } else if (other.rows_ > 0 && other.levels_.range != levels_.range) {
+    require_dense("a sum of statistics whose largest categories differ");
+    *this = with_levels_apart({});
+    absorb(other.with_levels_apart({}));
   } else if (other.rows_ > 0) {
     require(rows_ < (Index{1} << 53) - other.rows_, "the number of rows", "under 2^53", rows_);
+    const LevelRange range = levels_.range;
     const DoubleDouble total = weight_ + other.weight_;
     const DoubleDouble share = weight_ / total;
     const DoubleDouble between = share * other.weight_;
-    ExtendedVector gaps(columns());
+    ExtendedVector gaps(columns() - range.count);
     cross_.add(other.cross_);
-    for (Index j = 0; j < columns(); ++j) {
+    for (Index place = 0; place < gaps.size(); ++place) {
+      const Index j = range.column_at(place), diagonal = triangle_index(place, place);
       const DoubleDouble gap = means_[j] - other.means_[j];
-      const Index diagonal = triangle_index(j, j);
-      gaps.set(j, gap);
-      cross_.add_multiple(triangle_size(j), gap * between, gaps, 0, j + 1);
+      gaps.set(place, gap);
+      cross_.add_multiple(triangle_size(place), gap * between, gaps, 0, place + 1);
       if (gap.hi != 0 && cross_.hi[diagonal] == 0) cross_.set(diagonal, least_positive);
       means_.set(j, other.means_[j] + gap * share);
       errors_[j] += other.errors_[j] + extended_epsilon * cross_.hi[diagonal] +
                     std::abs(extended_epsilon * means_.hi[j] * gap.hi) * between.hi;
+    }
+    levels_ = levels_.plus(other.levels_);
+    for (Index level = 0; level < range.count; ++level) {
+      const Index j = range.first + level;
+      means_.set(j, levels_.weights[level] / total);
+      errors_[j] += other.errors_[j] + extended_epsilon * levels_.weights.hi[level];
     }
     weight_ = total;
     rows_ += other.rows_;
@@ -183,32 +237,75 @@ void Statistics::absorb(const Statistics& other) {
 
 bool Statistics::is_finite() const {
   return std::isfinite(weight_.hi) && all_finite(means_.hi) && all_finite(cross_.hi) &&
-         all_finite(errors_);
+         all_finite(errors_) && all_finite(levels_.sums.hi);
 }
 
-Statistics Statistics::remap(std::span<const Index> features,
-                             std::span<const Index> targets) const {
-  Statistics result(std::ssize(features), std::ssize(targets));
-  std::vector<Index> sources(features.begin(), features.end());
-  sources.insert(sources.end(), targets.begin(), targets.end());
-  result.rows_ = rows_;
-  result.weight_ = weight_;
-  for (Index i = 0; i < result.columns(); ++i) {
-    const Index source = sources[i];
-    require(source >= -1 && source < columns(), "a column", "one that exists, or -1", source);
-    if (source < 0) continue;
-    result.means_.set(i, means_[source]);
-    result.errors_[i] = errors_[source];
-    for (Index j = 0; j <= i; ++j) {
-      if (sources[j] >= 0) result.cross_.set(triangle_index(i, j), cross(source, sources[j], true));
+Statistics Statistics::decayed(double factor) const {
+  require(factor >= 0 && factor <= 1, "the factor", "from 0 to 1", factor);
+  if (rows_ == 0 || factor == 1) return *this;
+  // Sums that sink this low are forgotten, or they would end up too small to solve with.
+  constexpr double faded = 1e-290;
+  const LevelRange range = levels_.range;
+  if (weight_.hi * factor < faded) return {features_, targets_, range};
+  Statistics result = *this;
+  result.weight_ = weight_ * factor;
+  result.cross_ = ExtendedVector(cross_.size());
+  result.cross_.add_multiple(0, factor, cross_, 0, cross_.size());
+  for (double& error : result.errors_) error = error > 0 ? error * factor + least_positive : 0;
+  std::vector<bool> forgotten(columns());
+  for (Index j = 0; j < columns(); ++j) {
+    const double square = cross(j, j, true).hi;
+    forgotten[j] = square > 0 && square * factor < faded;
+    if (!forgotten[j]) continue;
+    result.means_.set(j,
+                      means_.hi[j] * means_.hi[j] * result.weight_.hi < faded ? 0 : means_.hi[j]);
+    result.errors_[j] = 0;
+    for (Index a = 0, b = range.place_of(j); a < columns() - range.count && !range.contains(j);
+         ++a) {
+      result.cross_.set(triangle_index(std::max(a, b), std::min(a, b)), 0);
     }
+  }
+  result.levels_ = LevelSums();
+  result.levels_.range = range;
+  for (Index level = 0; level < range.count; ++level) {
+    const double kept = result.means_.hi[range.first + level] == 0 ? 0 : factor;
+    for (Index k = levels_.starts[level]; k < levels_.starts[level + 1]; ++k) {
+      const Index column = levels_.columns[k];
+      if (forgotten[column] && result.means_.hi[column] == 0) continue;
+      result.levels_.append(column, levels_.sums[k] * kept);
+    }
+    result.levels_.end_level(levels_.weights[level] * kept);
   }
   return result;
 }
 
 DoubleDouble Statistics::cross(Index i, Index j, bool centred) const {
-  const DoubleDouble sum = cross_[triangle_index(std::max(i, j), std::min(i, j))];
+  const LevelRange range = levels_.range;
+  if (range.contains(i)) return level_cross(i, j, centred);
+  if (range.contains(j)) return level_cross(j, i, centred);
+  const DoubleDouble sum =
+      cross_[triangle_index(range.place_of(std::max(i, j)), range.place_of(std::min(i, j)))];
   return centred ? sum : sum + weight_ * means_[i] * means_[j];
+}
+
+DoubleDouble Statistics::level_cross(Index level_column, Index other, bool centred) const {
+  const LevelRange range = levels_.range;
+  if (range.contains(other) && other > level_column) std::swap(other, level_column);
+  const Index level = level_column - range.first;
+  const DoubleDouble weight = levels_.weights[level];
+  DoubleDouble sum = other == level_column ? weight : 0;
+  if (!range.contains(other)) sum = levels_.sum(level, other);
+  if (!centred) return sum;
+  const auto is_constant = [&](Index column) {
+    const Index place = range.place_of(column);
+    if (!range.contains(column)) return cross_.hi[triangle_index(place, place)] == 0;
+    return std::abs((weight_ - levels_.weights[column - range.first]).hi) <= 0x1p-80 * weight_.hi;
+  };
+  if (is_constant(level_column) || is_constant(other)) return 0;
+  // From the weights, where a mean that came from fast sums could pass 1.
+  const DoubleDouble mean =
+      range.contains(other) ? levels_.weights[other - range.first] / weight_ : means_[other];
+  return sum - weight * mean;
 }
 
 double Statistics::standard_deviation(Index column) const {
@@ -229,54 +326,11 @@ void Statistics::require_solvable(bool centred) const {
   }
 }
 
-std::vector<double> Statistics::values() const {
-  std::vector<double> values{static_cast<double>(rows_), weight_.hi, weight_.lo};
-  for (const auto* part : {&means_.hi, &means_.lo, &errors_, &cross_.hi, &cross_.lo}) {
-    values.insert(values.end(), part->begin(), part->end());
-  }
-  return values;
-}
-
-Statistics Statistics::from_values(Index features, Index targets, std::span<const double> values) {
-  const auto check = [](bool holds, const char* fault) {
-    if (!holds) throw InputError(std::string("the saved statistics ") + fault);
-  };
-  if (features == 0 && targets == 0) return {};
-  require_column_counts(features, targets);
-  const Index width = features + targets;
-  check(std::ssize(values) == scalar_values + 3 * width + 2 * triangle_size(width),
-        "have the wrong size for their columns");
-  check(all_finite(values), "are not finite");
-  check(values[0] >= 0 && values[0] < 0x1p53 && values[0] == std::floor(values[0]) &&
-            values[1] >= 0 && (values[0] > 0) == (values[1] > 0) &&
-            std::abs(values[2]) <= 0x1p-52 * values[1],
-        "have an impossible row count");
-
-  Statistics result(features, targets);
-  result.rows_ = static_cast<Index>(values[0]);
-  result.weight_ = {values[1], values[2]};
-  auto next = values.begin() + scalar_values;
-  for (auto* part : {&result.means_.hi, &result.means_.lo, &result.errors_, &result.cross_.hi,
-                     &result.cross_.lo}) {
-    std::copy_n(next, part->size(), part->begin());
-    next += std::ssize(*part);
-  }
-  for (const auto* part : {&result.means_, &result.cross_}) {
-    for (Index k = 0; k < part->size(); ++k) {
-      check(std::abs(part->lo[k]) <= 0x1p-51 * std::abs(part->hi[k]), "are not normalised");
-    }
-  }
-  std::vector<double> lengths;
-  for (Index i = 0; i < width; ++i) {
-    const double square = result.cross(i, i, true).hi;
-    check(square >= 0 && result.errors_[i] >= 0, "have a negative sum of squares");
-    lengths.push_back(std::sqrt(square + least_solvable) + 4 * std::sqrt(result.errors_[i]));
-    for (Index j = 0; j < i; ++j) {
-      check(std::abs(result.cross(i, j, true).hi) / lengths[i] <= 1.001 * lengths[j],
-            "have a correlation beyond 1");
-    }
-  }
-  return result;
+void Statistics::require_dense(const char* method) const {
+  if (columns() <= max_columns) return;
+  throw InputError("a category has " + std::to_string(levels_.range.count) +
+                   " levels, which makes " + std::to_string(columns()) + " columns, but " + method +
+                   " takes " + std::to_string(max_columns) + " at most");
 }
 
 }  // namespace pacbayes

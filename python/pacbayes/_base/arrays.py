@@ -2,25 +2,38 @@
 
 import math
 import numbers
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pacbayes import _core
+from pacbayes._base.blocks import (
+    Block,
+    Compact,
+    SparseRows,
+    filled_columns,
+    is_sparse,
+    some_columns,
+    stacked,
+    width_of,
+)
 from pacbayes._base.errors import NoFeaturesError
 
 FloatArray: TypeAlias = NDArray[np.float64]
-# What the core takes as rows: a float32 or float64 array, or several side by side.
-Blocks: TypeAlias = NDArray[Any] | tuple[NDArray[Any], ...]
+# What the core takes as rows: a float32 or float64 array, or several blocks side by side.
+Blocks: TypeAlias = NDArray[Any] | tuple[Block, ...]
 
 LARGEST_INDEX = 2**62
 _VIEWABLE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class Columns(NamedTuple):
-    """A table of floats: one two-dimensional array, or the separate columns of a frame."""
+    """A table of floats: one two-dimensional array, or blocks side by side.
+
+    A compact block counts, and is named, as the columns that it would expand to.
+    """
 
     blocks: Blocks
     n_rows: int
@@ -28,6 +41,46 @@ class Columns(NamedTuple):
     names: tuple[str, ...] | None = None
     # A user's frame that is kept intact for their transformer. `blocks` then has no columns.
     frame: Any = None
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], names: Sequence[str] | None = None) -> "Columns":
+        """One or more blocks side by side."""
+        width = sum(map(width_of, blocks))
+        return cls(tuple(blocks), len(blocks[0]), width, None if names is None else tuple(names))
+
+    @property
+    def is_compact(self) -> bool:
+        return isinstance(self.blocks, tuple) and any(isinstance(b, Compact) for b in self.blocks)
+
+    @property
+    def side_by_side(self) -> tuple[Block, ...]:
+        return self.blocks if isinstance(self.blocks, tuple) else (self.blocks,)
+
+    def take(self, kept: Sequence[int] | NDArray[np.int64]) -> "Columns":
+        """Some of the columns, in increasing order. Dense ones are views."""
+        index, first, blocks = np.asarray(kept, np.int64), 0, []
+        for block in self.side_by_side:
+            end = first + width_of(block)
+            blocks += some_columns(
+                block, index[slice(*np.searchsorted(index, [first, end]))] - first
+            )
+            first = end
+        names = None if self.names is None else [self.names[j] for j in index]
+        return Columns.of(blocks, names) if blocks else as_columns(np.empty((self.n_rows, 0)))
+
+    def is_set(self) -> NDArray[np.bool_]:
+        """Whether each column has a value other than zero."""
+        return np.concatenate([filled_columns(block) for block in self.side_by_side])
+
+    def stacked(self, other: "Columns") -> "Columns":
+        """These rows and then the other's, as a copy. It is compact if both are, in one way."""
+        mine, theirs = ([(type(b), b.shape[1:]) for b in X.side_by_side] for X in (self, other))
+        blocks: Blocks
+        if self.is_compact and mine == theirs:
+            blocks = tuple(map(stacked, self.side_by_side, other.side_by_side))
+        else:
+            blocks = np.concatenate([self.to_numpy(), other.to_numpy()])
+        return self._replace(blocks=blocks, n_rows=self.n_rows + other.n_rows)
 
     def rows(self, which: slice | NDArray[Any]) -> "Columns":
         """The rows of a slice (a view), or of an index or mask (a copy)."""
@@ -39,8 +92,11 @@ class Columns(NamedTuple):
         return self._replace(blocks=block, n_rows=len(block), frame=frame)
 
     def to_numpy(self) -> NDArray[Any]:
-        """One two-dimensional array, which is a copy if the columns are separate."""
-        return np.column_stack(self.blocks) if isinstance(self.blocks, tuple) else self.blocks
+        """One two-dimensional array, which is a copy if the columns are separate or compact."""
+        if not isinstance(self.blocks, tuple):
+            return self.blocks
+        dense = [block for block in self.blocks if isinstance(block, np.ndarray)]
+        return _core.expanded(self.blocks) if self.is_compact else np.column_stack(dense)
 
 
 def _frame_rows(frame: Any, which: slice | NDArray[Any]) -> Any:
@@ -58,8 +114,7 @@ def as_floats(data: Any, name: str) -> NDArray[Any]:
     """An array of float32 or float64 in any layout; only other types are copied."""
     if type(data) is np.ndarray and data.dtype in _VIEWABLE:
         return data
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse is not None and sparse.issparse(data):
+    if is_sparse(data):
         raise TypeError(f"{name} is sparse, which is not supported: pass {name}.toarray()")
     if hasattr(type(data), "get_columns") and data.width:
         # polars joins its columns on threads, for which a forked child would wait for ever.
@@ -132,9 +187,11 @@ def _pandas_values(series: Any) -> Any:
 
 
 def as_columns(data: Any, name: str = "X") -> Columns:
-    """View a two-dimensional array or a frame. The core finds NaN as it reads, so this does not."""
+    """View an array, a sparse matrix or a frame. The core finds NaN as it reads, not this."""
     if isinstance(data, Columns):
         return data
+    if is_sparse(data):
+        return Columns.of([SparseRows.of(data, name)])
     if (columns := _frame_columns(data, name)) is not None:
         return columns
     array = as_floats(data, name)

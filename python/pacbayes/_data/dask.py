@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pacbayes._base.arrays import as_columns, as_floats, as_targets, as_weights
+from pacbayes._base.blocks import arrays_of
 from pacbayes._base.errors import locate
 from pacbayes._data.sources import Batch, Source, is_dask
 
@@ -133,9 +134,9 @@ def _tree(batches: list[Any], work: _Work) -> _Partial:
 
 
 def _checksum(batch: Batch) -> dict[int, int]:
-    checksum, blocks = zlib.crc32(batch.y.tobytes()), batch.X.blocks
-    for block in blocks if isinstance(blocks, tuple) else (blocks,):
-        checksum = zlib.crc32(np.ascontiguousarray(block).data, checksum)
+    checksum = zlib.crc32(batch.y.tobytes())
+    for part in itertools.chain.from_iterable(map(arrays_of, batch.X.side_by_side)):
+        checksum = zlib.crc32(np.ascontiguousarray(part).data, checksum)
     return {batch.offset: checksum}
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from pacbayes import _core
 from pacbayes._base.arrays import Columns, FloatArray, numbered
+from pacbayes._base.blocks import arrays_of
 from pacbayes._core import splitting
 from pacbayes._data.sources import Batch, Source
 
@@ -91,18 +92,20 @@ def sample_batch(
     refuse_weights(batch.weights)
     rows = splitting.smallest_keys(seed, batch.offset, batch.X.n_rows, size, low)
     X = batch.X.rows(rows)
-    values = np.ascontiguousarray(X.to_numpy(), dtype=np.float64)
-    if finite and not np.isfinite(values).all():
+    if not X.is_compact:
+        X = X._replace(blocks=np.ascontiguousarray(X.to_numpy(), dtype=np.float64))
+    parts = (part for block in X.side_by_side for part in arrays_of(block))
+    if finite and not all(np.isfinite(part).all() for part in parts):
         _core.require_finite(batch.X.blocks, "X")
     y = batch.y[rows].reshape(-1).astype(np.float64)
-    return Sample(splitting.row_keys(seed, rows + batch.offset), X._replace(blocks=values), y, size)
+    return Sample(splitting.row_keys(seed, rows + batch.offset), X, y, size)
 
 
 def merge_samples(left: Sample, right: Sample) -> Sample:
     if len(left.keys) == left.limit:
         right = right.below(left.keys[-1])
     keys, y = np.concatenate([left.keys, right.keys]), np.concatenate([left.y, right.y])
-    X = left.X._replace(blocks=np.concatenate([left.X.to_numpy(), right.X.to_numpy()]))
+    X = left.X.stacked(right.X)
     return Sample(keys, X, y, left.limit).take(np.argsort(keys, kind="stable")[: left.limit])
 
 

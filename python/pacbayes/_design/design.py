@@ -1,15 +1,12 @@
 """What every design is: learnt from some rows, and then applied to each row by itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pacbayes._base.archive import State
-from pacbayes._base.arrays import LARGEST_INDEX, Columns, as_columns
+from pacbayes._base.arrays import LARGEST_INDEX, Columns
 from pacbayes._base.errors import locate
 from pacbayes._data.sources import Batch, MappedSource, Source
 
@@ -76,12 +73,3 @@ class Design(ABC):
 
     def _of_batch(self, batch: Batch) -> Batch:
         return batch._replace(X=self.of(batch.X), design=None)
-
-
-def take_columns(X: Columns, kept: Sequence[int] | NDArray[np.int64]) -> Columns:
-    """A view of some of the columns."""
-    if len(kept) == 0:
-        return as_columns(np.empty((X.n_rows, 0)))
-    separate = X.blocks if isinstance(X.blocks, tuple) else X.blocks.T
-    names = None if X.names is None else tuple(X.names[j] for j in kept)
-    return Columns(tuple(separate[j] for j in kept), X.n_rows, len(kept), names)

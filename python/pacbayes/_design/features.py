@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from pacbayes import _core
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import LARGEST_INDEX, Columns, as_columns, as_floats, numbered
+from pacbayes._base.blocks import arrays_of, is_sparse
 from pacbayes._base.errors import LocatedError
 from pacbayes._core.splitting import Split
 from pacbayes._core.statistics import MAX_COLUMNS
 from pacbayes._data.sources import Batch, Source, is_dask
 from pacbayes._data.splitting import Sample, sample_rows
-from pacbayes._design.design import Design, Terms, take_columns
+from pacbayes._design.design import Design, Terms
 
 _CHUNK_ROWS = 8192
 _PROBE_ROWS = 64
@@ -34,9 +35,9 @@ class Features(Design):
 
     def of(self, X: Columns) -> Columns:
         if self.columns is not None:
-            X = take_columns(X, self.columns)
+            X = X.take(self.columns)
         if self.transformer is not None:
-            return as_columns(_transform(self.transformer, X))
+            return _transform(self.transformer, X)
         return X if X.frame is None else as_columns(X.frame)
 
     @property
@@ -87,7 +88,7 @@ def learn_features(
 
 def _are_set(learnt: list[int], seed: int, edge: float, batch: Batch) -> Any:
     aside = Split(seed, batch.offset, (0.0, edge)).parts_of(batch.X.n_rows) == 0
-    return take_columns(batch.X, learnt).rows(aside).to_numpy().any(axis=0)
+    return batch.X.take(learnt).rows(aside).is_set()
 
 
 def _fitted(candidate: Any, rows: Sample, seed: int) -> Any:
@@ -141,19 +142,20 @@ class _TooWideError(ValueError):
 def _require_row_by_row(fitted: Any, X: Columns) -> None:
     """Refuse lags, ranks, a batch's own scale and the like, which let a row see the others."""
     try:
-        together = _transform(fitted, X)
+        made = _transform(fitted, X)
     except _TooWideError:
         raise
     except ValueError:
         return  # The pass over all rows meets this too, and can name the right row.
     # A kernel map divides by the roots of eigenvalues, which go down to the rounding error.
+    together, values = made.to_numpy(), arrays_of(made.side_by_side[0])[-1]
     sizes = np.abs(together).max(axis=0)
-    slack = 1e-3 * sizes + 16 * np.sqrt(np.finfo(together.dtype).eps) * sizes.max()
+    slack = 1e-3 * sizes + 16 * np.sqrt(np.finfo(values.dtype).eps) * sizes.max()
 
     def agree(batches: Any) -> bool:
         try:
             with warnings.catch_warnings(action="ignore"):
-                found = np.vstack([_transform(fitted, X.rows(rows)) for rows in batches])
+                found = np.vstack([_transform(fitted, X.rows(rows)).to_numpy() for rows in batches])
             differences = np.abs(found - together[np.concatenate(batches)])
         except ValueError:
             return False
@@ -179,22 +181,23 @@ def _native(X: Columns) -> Any:
     return np.array(X.to_numpy(), dtype=np.float64) if X.frame is None else X.frame
 
 
-def _transform(fitted: Any, X: Columns) -> NDArray[Any]:
-    """The features, dense and finite."""
+def _transform(fitted: Any, X: Columns) -> Columns:
+    """The features, which are finite. Sparse ones stay sparse."""
     result = fitted.transform(_native(X))
     _require_width(np.shape(result)[-1] if np.ndim(result) == 2 else 0)
-    features = as_floats(result.toarray() if hasattr(result, "toarray") else result, "features")
-    if features.ndim != 2 or len(features) != X.n_rows or features.shape[1] == 0:
+    features = result if is_sparse(result) else as_floats(result, "features")
+    if features.ndim != 2 or features.shape[0] != X.n_rows or features.shape[1] == 0:
         raise ValueError(
             f"`features` must give one row of numbers for each of the {X.n_rows} rows; "
             f"got shape {features.shape}"
         )
+    made = as_columns(features, "features")
     try:
-        _core.require_finite(features, "X")
+        _core.require_finite(made.blocks, "X")
     except LocatedError as error:
         problem, _, row, columns = error.args
         raise LocatedError(problem, "the output of `features`", row, columns) from None
-    return features
+    return made
 
 
 def refuse_saving(fitted: Any) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import Columns
-from pacbayes._design.design import Design, Term, Terms, spans, take_columns
+from pacbayes._design.design import Design, Term, Terms, spans
 from pacbayes._design.encoding import Encoding
 
 MAX_DEGREE = 20
@@ -111,12 +111,12 @@ class TableDesign(Design):
         X = self.encoding.of(X)
         if self.polynomial:
             column, degree, centre = self.polynomial
-            values = take_columns(X, [self.encoding.names.index(column)]).to_numpy()[:, 0]
+            values = X.take([self.encoding.names.index(column)]).to_numpy()[:, 0]
             with np.errstate(over="ignore"):  # the core names the row and column of an infinity
                 powers = np.vander(values - centre, degree + 1, increasing=True)[:, 2:]
-            blocks = (*take_columns(X, range(X.n_columns)).blocks, *powers.T)
-            X = Columns(blocks, X.n_rows, len(blocks), self.all_names)
-        return take_columns(X, self.used) if self.references else X
+            blocks = (*X.side_by_side, *powers.T)
+            X = Columns.of(blocks, self.all_names)
+        return X.take(self.used) if self.references else X
 
     def to_state(self) -> State:
         return {

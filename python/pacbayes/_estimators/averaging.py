@@ -36,6 +36,8 @@ n_scans, random_state
         As for `select`.
     precision, n_threads
         As for `Statistics`.
+    half_life : float, optional
+        As for `BayesianRegressor`.
 
     Attributes
     ----------
@@ -66,6 +68,7 @@ n_scans, random_state
     random_state: Any = 0
     precision: str = "auto"
     n_threads: int | None = None
+    half_life: float | None = None
 
     @property
     def selection_(self) -> Selection:

@@ -92,6 +92,7 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.non_deterministic = self.predictor == "gibbs"
+        tags.input_tags.sparse = True
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:

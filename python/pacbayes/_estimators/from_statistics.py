@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from pacbayes._base.archive import State
-from pacbayes._base.arrays import require_data
+from pacbayes._base.arrays import optional_number, require_data
 from pacbayes._base.locks import lock_of
 from pacbayes._data.sources import Source, is_dask
 from pacbayes._estimators.columns import matching_columns, record_features, require_fitted
@@ -23,6 +23,13 @@ Parameters = dict[str, Any]
 def solved(name: str) -> Any:
     """An attribute of the solution, which is found when first read."""
     return property(lambda self: getattr(self._solution(), name))
+
+
+def as_half_life(value: Any) -> float | None:
+    half_life = optional_number("half_life", value)
+    if half_life is not None and not half_life > 0:
+        raise ValueError(f"half_life must be a positive number of rows, or None; got {value!r}")
+    return half_life
 
 
 def _plain(value: Any) -> Any:
@@ -57,7 +64,7 @@ class _Fit(Generic[Solution]):
 
 
 class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[Solution]):
-    """A subclass has the parameters `precision` and `n_threads`, and says how to solve."""
+    """A subclass has the parameters `precision`, `n_threads` and `half_life`, and a solver."""
 
     @staticmethod
     def _solve(statistics: Statistics, parameters: Parameters) -> Solution:
@@ -83,8 +90,7 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
         self._check(dict(vars(self)))  # A bad option should not wait for a long pass.
-        statistics = self._new_statistics()
-        return self.fit_statistics(statistics.update(X, self._targets(y), sample_weight))
+        return self.fit_statistics(self._updated(self._new_statistics(), X, y, sample_weight))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The solve waits until a result is asked for."""
@@ -96,8 +102,7 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
                 statistics._design = seen._design
                 if not isinstance(X, Source) and not is_dask(X):
                     X = matching_columns(self, X)
-            statistics.update(X, self._targets(y), sample_weight)
-            return self._adopt(self._unsolved(statistics))
+            return self._adopt(self._unsolved(self._updated(statistics, X, y, sample_weight)))
 
     def fit_statistics(self, statistics: Statistics) -> Self:
         """Fit to the rows that `statistics` has seen."""
@@ -107,12 +112,23 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         fit.solution()
         return self._adopt(fit)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _updated(self, statistics: Statistics, X: Any, y: Any, sample_weight: Any) -> Statistics:
+        if (half_life := as_half_life(self.half_life)) is None:
+            return statistics.update(X, self._targets(y), sample_weight)
+        return statistics._followed_by(half_life, X, self._targets(y), sample_weight)
+
     def _new_statistics(self) -> Statistics:
         return Statistics(precision=self.precision, n_threads=self.n_threads)
 
     def _unsolved(self, statistics: Statistics) -> _Fit[Solution]:
         require_data(statistics.n_samples, statistics.n_features)
         parameters = self.get_params(deep=False)
+        as_half_life(parameters["half_life"])
         self._check(parameters, statistics)
         return _Fit(statistics, parameters, self._solve)
 
@@ -129,6 +145,8 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         statistics = self.statistics_._to_state()
         options = {name: _plain(value) for name, value in self._fit.parameters.items()}
         del options["n_threads"]
+        if options.get("half_life") is None:
+            options.pop("half_life", None)
         return {"statistics": statistics, "options": options}
 
     @classmethod

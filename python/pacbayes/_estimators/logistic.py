@@ -184,6 +184,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
         return tags
 
     def _check_parameters(self) -> None:

@@ -69,6 +69,8 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
         The intercept has a flat prior.
     precision, n_threads
         As for `Statistics`.
+    half_life : float, optional
+        As for `BayesianRegressor`.
 
     Attributes
     ----------
@@ -92,6 +94,7 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
     fit_intercept: bool = True
     precision: str = "auto"
     n_threads: int | None = None
+    half_life: float | None = None
 
     def predict(self, X: Any) -> FloatArray:
         columns = matching_columns(self, X)

@@ -36,6 +36,9 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
         The intercept has a flat prior and is integrated out.
     precision, n_threads
         As for `Statistics`.
+    half_life : float, optional
+        Forgets old rows: in `fit` and `partial_fit`, a row that k rows have followed keeps
+        ``0.5 ** (k / half_life)`` of its weight, however the rows were cut into batches.
     g : float, optional
         For ``prior="g"``. By default it is the number of rows.
     lam : float, optional
@@ -80,6 +83,7 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
     fit_intercept: bool = True
     precision: str = "auto"
     n_threads: int | None = None
+    half_life: float | None = None
     g: float | None = None
     lam: float | None = None
 
@@ -133,14 +137,16 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
         return self._fit.known or Posterior(self._fit.statistics, _options(self._fit.parameters))
 
     @classmethod
-    def _from_posterior(cls, posterior: Posterior) -> Self:
-        model = cls(**posterior.options._asdict(), precision=posterior.statistics._precision)
+    def _from_posterior(cls, posterior: Posterior, half_life: float | None = None) -> Self:
+        precision = posterior.statistics._precision
+        model = cls(**posterior.options._asdict(), precision=precision, half_life=half_life)
         model._adopt(model._unsolved(posterior.statistics))._fit.known = posterior
         return model
 
     def _to_state(self) -> State:
-        return self._posterior._to_state()
+        state, half_life = self._posterior._to_state(), self._fit.parameters.get("half_life")
+        return state if half_life is None else {**state, "half_life": float(half_life)}
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        return cls._from_posterior(Posterior._from_state(state))
+        return cls._from_posterior(Posterior._from_state(state), state.get("half_life"))

@@ -1,5 +1,6 @@
 """The mergeable sufficient statistics of linear regression."""
 
+import numbers
 import operator
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -19,6 +20,7 @@ from pacbayes._design.inputs import as_source
 from pacbayes._design.table_design import TableDesign
 
 PRECISIONS = ("auto", "double", "extended")
+_MOST_HALVINGS = 500
 
 
 class Statistics:
@@ -68,8 +70,9 @@ class Statistics:
     def update(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, and return self. If it fails, nothing has changed.
 
-        X is an array, a data frame, a Dask collection, or a table from `read_table`, which carries
-        its own y and weights. y may have several columns. A weight of 3 is the row three times.
+        X is an array, a SciPy sparse matrix, a data frame, a Dask collection, or a table from
+        `read_table`, which carries its own y and weights. y may have several columns. A weight of 3
+        is the row three times.
         """
         source = as_source(X, y, sample_weight)
         with lock_of(self):
@@ -79,6 +82,22 @@ class Statistics:
                 gather = partial(statistics_of_batch, self._precision, self._threads or None)
                 self._add(source.sum(gather, operator.add))
         return self
+
+    def decay(self, factor: float) -> Self:
+        """Multiply the weight of every row so far by `factor`, from 0 to 1, and return self."""
+        if isinstance(factor, bool) or not isinstance(factor, numbers.Real):
+            raise ValueError(f"the factor must be from 0 to 1; got {factor!r}")
+        with lock_of(self):
+            self._sums = self._sums.decayed(float(factor))
+        return self
+
+    def _followed_by(self, half_life: float, X: Any, y: Any, sample_weight: Any) -> "Statistics":
+        """With more rows. One that k rows follow keeps 0.5 ** (k / half_life) of its weight."""
+        gather = partial(_faded_batch, half_life, self._precision, self._threads or None)
+        source = as_source(X, y, sample_weight)
+        added = source.sum(gather, partial(_faded_sum, half_life))
+        total, _ = _faded_sum(half_life, (self, 0), added)
+        return total
 
     def _add_batch(self, batch: Batch) -> None:
         X, y, weights = batch.X, batch.y, batch.weights
@@ -210,10 +229,19 @@ class Statistics:
         statistics._accept(sums, names, bool(flat_target) and sums.targets <= 1)
         return statistics
 
-    def _remap(self, index: Sequence[int], names: Sequence[str] | None = None) -> Self:
-        """The statistics of other features: each is an old one's position, or -1 for all zeros."""
+    def _remap(
+        self,
+        index: Sequence[int],
+        names: Sequence[str] | None = None,
+        categories: Sequence[tuple[int, int]] = (),
+    ) -> Self:
+        """The statistics of other features: each is an old one's position, or -1 for all zeros.
+
+        `categories` gives the first feature and the number of levels of each in the result.
+        """
+        largest = max(categories, key=lambda category: category[1], default=None)
         targets = range(self.n_features, self.n_features + self.n_targets)
-        sums = self._sums.remap([int(column) for column in index], targets)
+        sums = self._sums.remap([int(column) for column in index], targets, largest)
         return self._wrap(sums, names, self._flat_target, self._precision)
 
     def _warn_of_shares(self) -> None:
@@ -232,6 +260,27 @@ def statistics_of_batch(precision: str, n_threads: int | None, batch: Batch) -> 
     statistics = Statistics(precision=precision, n_threads=n_threads)
     statistics._add_batch(batch)
     return statistics
+
+
+def _faded_batch(
+    half_life: float, precision: str, n_threads: int | None, batch: Batch
+) -> tuple[Statistics, int]:
+    """The statistics, and the number of rows, by which they age those before them."""
+    halvings = np.arange(batch.X.n_rows - 1, -1, -1) / half_life
+    # A level that only much older rows have would be too small to solve with.
+    weights = np.where(halvings <= _MOST_HALVINGS, np.exp2(-halvings), 0)
+    if (given := batch.weights) is not None:
+        # A bad weight stays as it is, for the core to name.
+        sound = np.isfinite(given) & (given >= 0)
+        weights = np.multiply(given, weights, out=given.astype(np.float64), where=sound)
+    return statistics_of_batch(precision, n_threads, batch._replace(weights=weights)), len(weights)
+
+
+def _faded_sum(
+    half_life: float, earlier: tuple[Statistics, int], later: tuple[Statistics, int]
+) -> tuple[Statistics, int]:
+    faded = earlier[0].copy().decay(0.5 ** (later[1] / half_life))
+    return faded + later[0], earlier[1] + later[1]
 
 
 def join_statistics(parts: Iterable[tuple[Encoding, Statistics]]) -> tuple[Encoding, Statistics]:

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "pacbayes/base/execution.hpp"
-#include "pacbayes/rows/panel.hpp"
+#include "pacbayes/rows/compact_panel.hpp"
 #include "pacbayes/rows/rows.hpp"
 
 namespace pacbayes {
@@ -47,15 +47,19 @@ class ModelBlock {
  public:
   static constexpr Index capacity = Panel::default_capacity;
 
-  explicit ModelBlock(const LinearModel& model);
+  // Throws InputError for a wrong column count.
+  ModelBlock(const LinearModel& model, const Rows& x);
+  ModelBlock(const ModelBlock&) = delete;
+  ModelBlock& operator=(const ModelBlock&) = delete;
 
-  // Takes the rows from `begin`, as many as fit. Throws InputError for a wrong column count,
-  // LocatedError for a value that is not finite, and LocatedOverflow for such a result.
-  void load(const Rows& x, Index begin);
+  // Takes the rows from `begin`, as many as fit. Throws LocatedError for a value that is not
+  // finite, and LocatedOverflow for such a result.
+  void load(Index begin);
 
   Index size() const { return design_.size(); }
-  // x - centre, and then a column of ones.
-  const Panel& design() const { return design_; }
+  Index padded_size() const { return design_.dense().padded_size(); }
+  // The rows, with the centre taken from their dense columns.
+  const CompactPanel& design() const { return design_; }
   // Column k is row k of the factor times each row of the design.
   const Panel& whitened() const { return whitened_; }
   // Of each row's value. Both may be overwritten until the next load.
@@ -64,8 +68,11 @@ class ModelBlock {
 
  private:
   const LinearModel* model_;
+  Rows x_;
   Matrix mean_;
-  Panel design_;
+  CentredProduct mean_product_;
+  CentredProduct factor_product_;
+  CompactPanel design_;
   Panel whitened_;
   Panel moments_;
 };

@@ -27,7 +27,8 @@ class Panel {
   const double* column(Index j) const { return values_.get() + j * stride(); }
 
   // Fills the first rows.columns() columns with value - shift[column] for `count` <= capacity()
-  // rows from `begin`. `shift` may be null. NaN and infinity pass through.
+  // rows from `begin`. `shift` may be null. NaN and infinity pass through. It expands compact
+  // groups, which CompactPanel does not.
   void load(const Rows& rows, Index begin, Index count, const double* shift = nullptr);
 
   // Column k of `out` becomes the sum over j of factors(k, j) * column j of this panel, for
@@ -47,5 +48,8 @@ class Panel {
   Index size_ = 0;
   std::unique_ptr<double, Free> values_;
 };
+
+// Writes every value of the rows, one row after another.
+void expand_rows(const Rows& rows, double* out);
 
 }  // namespace pacbayes

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "pacbayes/base/execution.hpp"
 #include "pacbayes/base/extended_vector.hpp"
 #include "pacbayes/rows/rows.hpp"
+#include "pacbayes/statistics/level_sums.hpp"
 
 namespace pacbayes {
 
@@ -15,8 +17,19 @@ enum class Precision {
   extended,   // exact products
 };
 
-// The most features and targets, together, that Statistics accepts.
+// The largest category is kept apart, as LevelSums, if it has more than `many_levels`. It may have
+// `max_levels`, and the other features and the targets may be `max_columns` together.
+constexpr Index many_levels = 1000;
+constexpr Index max_levels = Index{1} << 22;
 constexpr Index max_columns = 8192;
+
+// The category that a pass keeps apart, given the largest.
+constexpr LevelRange kept_apart(LevelRange largest) {
+  return largest.count > many_levels ? largest : LevelRange{};
+}
+
+// Throws InputError for a shape past those limits.
+void require_within_limits(Index features, Index targets, LevelRange apart);
 
 struct ShiftedSums;
 
@@ -27,8 +40,8 @@ class Statistics {
  public:
   // No rows and no shape: the first update or merge sets the shape.
   Statistics() = default;
-  // No rows. Throws InputError past max_columns, before allocating.
-  Statistics(Index features, Index targets);
+  // No rows. Throws InputError past the limits, before allocating.
+  Statistics(Index features, Index targets, LevelRange apart = {});
 
   // Adds rows. `weights` is null or one column of counts, at least 0. No bit of the result depends
   // on the number of threads. Throws InputError for a wrong shape and LocatedError for a bad value.
@@ -46,8 +59,16 @@ class Statistics {
   void merge(const Statistics& other);
 
   // The statistics of other columns of the same rows. Each entry is a column of this (so target k
-  // is features() + k), or -1 for a column of zeros.
-  Statistics remap(std::span<const Index> features, std::span<const Index> targets) const;
+  // is features() + k), or -1 for a column of zeros. `apart` is a category of the result, of any
+  // size, to keep apart. By default it is the one that is apart now, if its levels stay many and
+  // side by side.
+  Statistics remap(std::span<const Index> features, std::span<const Index> targets,
+                   std::optional<LevelRange> apart = {}) const;
+  // The same columns, with this category apart, or none.
+  Statistics with_levels_apart(LevelRange range) const;
+
+  // The statistics of the same rows, with each weight times `factor`, which is from 0 to 1.
+  Statistics decayed(double factor) const;
 
   Index features() const { return features_; }
   Index targets() const { return targets_; }
@@ -57,6 +78,8 @@ class Statistics {
   DoubleDouble weight() const { return weight_; }
   DoubleDouble mean(Index column) const { return means_[column]; }
   double standard_deviation(Index column) const;
+  // The category that is kept apart, whose range is empty if there is none.
+  const LevelSums& levels() const { return levels_; }
 
   // The weighted sum of column i times column j, about their means if `centred` and otherwise
   // about zero. A column's centred sum with itself is exactly 0 only if the column is constant.
@@ -68,6 +91,8 @@ class Statistics {
   // Throws InputError if there are no rows, and LocatedError for a column whose sum of squares is
   // too large or too small for doubles. Every solver starts with it.
   void require_solvable(bool centred) const;
+  // Throws InputError, naming `method`, if a dense matrix of all the columns would be too large.
+  void require_dense(const char* method) const;
 
   // All of the state but the shape, as docs/formats.md lays it out. from_values checks its input.
   std::vector<double> values() const;
@@ -77,7 +102,8 @@ class Statistics {
   void require_shape(Index features, Index targets) const;
   Statistics with_batch(const Rows& x, const Rows& y, const Rows* weights, bool extended,
                         const Execution& execution) const;
-  static Statistics of_sums(ShiftedSums sums, Index features);
+  static Statistics of_sums(ShiftedSums sums, Index features, LevelSums levels = {});
+  DoubleDouble level_cross(Index level_column, Index other, bool centred) const;
   void absorb(const Statistics& other);
   bool is_finite() const;
 
@@ -86,7 +112,8 @@ class Statistics {
   Index rows_ = 0;
   DoubleDouble weight_;
   ExtendedVector means_;
-  ExtendedVector cross_;  // the lower triangle
+  ExtendedVector cross_;  // the lower triangle, of the columns that are not apart
+  LevelSums levels_;
   std::vector<double> errors_;
 };
 
