@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pacbayes._base.description import Description, Section
-from pacbayes._fit.effects import Centring, effect_values
+from pacbayes._fit.effects import effect_values
 from pacbayes._fit.sections import Context, coefficient_section
 
 
@@ -21,9 +21,7 @@ class ShowsResult:
             try:
                 default = [f"x{j}" for j in range(self.n_features_in_)]
                 names = list(getattr(self, "feature_names_in_", default))
-                found = self._description(
-                    Context(names=names, centring=Centring.of_estimator(self))
-                )
+                found = self._description(Context(names=names, centring=self._centring))
             except (ValueError, ArithmeticError) as error:
                 # After partial_fit, the rows so far may not determine a model.
                 found = Description("", [Section("", notes=[f"No result yet: {error}"])])

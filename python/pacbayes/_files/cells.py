@@ -48,7 +48,7 @@ class Field:
     position: int
     spelling: str = ""  # the decimal mark or the order of a date, if known
     doubts_points: bool = False
-    is_plain: bool = False  # the engine may parse it as floats
+    is_plain: bool = False  # polars may parse it as floats
     missing: tuple[str, ...] = ()
 
 

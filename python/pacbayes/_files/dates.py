@@ -196,7 +196,7 @@ def _distinct_days(cells: pl.Series, order: str) -> Floats:
 
 
 def _iso_days(cells: pl.Series) -> Floats:
-    """Take the engine's fast route for the two commonest forms."""
+    """Take polars' fast route for the two commonest forms."""
     size = cells.str.len_bytes().max()
     if not isinstance(size, int) or size not in _ISO_FORMATS:
         return np.full(len(cells), np.nan)

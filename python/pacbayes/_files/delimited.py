@@ -1,4 +1,4 @@
-"""Delimited text. The engine parses regular chunks; the csv module takes the rest."""
+"""Delimited text. Polars parses regular chunks; the csv module takes the rest."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ class TextPiece(Piece):
         )
 
     def _for_engine(self, data: bytes) -> bytes | None:
-        """Return the text for the engine, or None if it has lines that need a closer look."""
+        """Return the text for polars, or None if it has lines that need a closer look."""
         chunk, layout = self.chunk, self.layout
         lines = range(chunk.first_line, chunk.first_line + chunk.n_lines)
         if chunk.n_records is None or any(line in lines for line in layout.skip_lines):
@@ -105,7 +105,7 @@ class TextPiece(Piece):
         if not floats and _may_be_blank_or_header(frame, layout):
             return None
         if frame[:, -1].has_nulls():
-            # The engine fills short rows with nulls, which would hide a lost or shifted cell.
+            # Polars fills short rows with nulls, which would hide a lost or shifted cell.
             short = records.short_records(data, layout.separator, layout.n_fields, self.chunk)
             if len(short) and _filled(frame).gather(short).any():
                 return None

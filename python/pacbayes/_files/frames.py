@@ -24,8 +24,8 @@ from pacbayes._files.typed import plain
 PIECE_CELLS = 2 << 20
 # What pandas and Dask call an index that has no name when they write it.
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
-_ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
-# Without this, one column at an offset such as +05:30 stops the engine from opening its file.
+_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+# Without this, one column at an offset such as +05:30 stops polars from opening its file.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 # A column, or the message that says why it cannot be read. That matters only if it is used.
@@ -35,7 +35,7 @@ Loaded = pl.Series | str
 def _loaded(load: Callable[[], pl.Series], where: str, name: str, dtype: object) -> Loaded:
     try:
         return plain(load())
-    except (*_ENGINE_ERRORS, TypeError, ValueError, KeyError) as error:
+    except (*_POLARS_ERRORS, TypeError, ValueError, KeyError) as error:
         return (
             f"{where}, column {quoted(name)} of type {dtype} cannot be read ({_cause(error)}). "
             "Save it again as another type, or leave it out with `drop`"
@@ -70,7 +70,7 @@ class Parquet:
             return list(
                 json.loads(pl.read_parquet_metadata(self.source)["pandas"])["index_columns"]
             )
-        except (*_ENGINE_ERRORS, KeyError, TypeError, ValueError):
+        except (*_POLARS_ERRORS, KeyError, TypeError, ValueError):
             return []
 
     def with_far_dates(self) -> Parquet:
@@ -82,7 +82,7 @@ class Parquet:
             coarse = {name: pl.Datetime("us", getattr(schema[name], "time_zone", None))}
             scan = Parquet(self.name, self.source, schema | coarse).scan()
             # A column that cannot be read is reported if it is used.
-            with suppress(*_ENGINE_ERRORS):
+            with suppress(*_POLARS_ERRORS):
                 reach = scan.select(pl.nth(position).to_physical().abs().max()).collect().item()
                 far |= coarse if (reach or 0) >= 2**63 // 1000 else {}
         return Parquet(self.name, self.source, schema | far) if far else self
@@ -94,11 +94,11 @@ class Parquet:
         scan = self.scan().slice(start, length)
         try:
             types = list(scan.collect_schema().items())
-        except _ENGINE_ERRORS as error:
+        except _POLARS_ERRORS as error:
             raise _damaged(self.name, error) from None
         positions = range(len(types)) if used is None else sorted(used)
         together: dict[int, pl.Series] = {}
-        with suppress(*_ENGINE_ERRORS):  # reading each column alone finds the ones at fault
+        with suppress(*_POLARS_ERRORS):  # reading each column alone finds the ones at fault
             together = dict(zip(positions, scan.select(pl.nth(positions)).collect(), strict=True))
 
         def column(i: int) -> pl.Series:
@@ -155,7 +155,7 @@ class FrameFile(TableFile):
             scan = file.scan()
             names, height = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
             file, index = file.with_far_dates(), file.index()
-        except _ENGINE_ERRORS as error:
+        except _POLARS_ERRORS as error:
             raise _damaged(name, error) from None
         if isinstance(source, bytes):
             opened = cls(name, list(file.load(0, height, None).values()), names, height)

@@ -82,7 +82,7 @@ def present_cells(cells: pl.Series, options: Format) -> pl.Series:
 
 
 def all_plain(cells: pl.Series) -> bool:
-    """Tell whether the engine reads all cells as numbers, and there is one at least."""
+    """Tell whether polars reads all cells as numbers, and there is one at least."""
     if cells.dtype != pl.String:
         return False
     values = cells.cast(pl.Float64, strict=False)

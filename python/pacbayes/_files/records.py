@@ -25,7 +25,7 @@ class Chunk:
     data: bytes
     first_line: int
     n_lines: int
-    n_records: int | None  # None if the quoting is irregular, which the engine may misread
+    n_records: int | None  # None if the quoting is irregular, which polars may misread
     has_quoting: bool = False  # False also if quotes occur only within cells, as in 5" disk
     is_last: bool = False
 

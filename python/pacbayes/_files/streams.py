@@ -175,7 +175,7 @@ class Stream:
 
 
 def _size_to_line_end(file: IO[bytes]) -> int:
-    """A block that ends with a line goes to the engine as it is, without a copy."""
+    """A block that ends with a line goes to polars as it is, without a copy."""
     start = file.tell()
     file.seek(BLOCK_BYTES, os.SEEK_CUR)
     size = BLOCK_BYTES + len(file.readline(BLOCK_BYTES))

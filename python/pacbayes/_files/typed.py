@@ -27,7 +27,7 @@ def plain(cells: pl.Series) -> pl.Series:
             return _periods(cells.ext.storage(), json.loads(dtype.ext_metadata() or "")["freq"])
         return plain(cells.ext.storage())
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        # The engine cannot print the time in a zone that it does not know, such as +05:30.
+        # Polars cannot print the time in a zone that it does not know, such as +05:30.
         return cells if dtype.time_zone in _known_zones() else cells.dt.convert_time_zone("UTC")
     if dtype == pl.Binary:
         try:

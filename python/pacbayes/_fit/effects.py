@@ -65,11 +65,6 @@ class Centring:
         statistics: Statistics = source.reduce(gather, operator.add)
         return cls.of_statistics(statistics)
 
-    @staticmethod
-    def of_estimator(estimator: Any) -> "Centring | None":
-        centring: Centring | None = estimator._centring
-        return centring
-
     @cached_property
     def lines(self) -> list[Line]:
         lines = []

@@ -44,7 +44,7 @@ def _with_table(context: Context, model: TableModel) -> Context:
     if statistics:
         centring = Centring.of_statistics(statistics._under(design))
     else:
-        centring = Centring.of_estimator(model._fitted)
+        centring = model._fitted._centring
     notes = []
     if centring is None and any(column.levels for column in encoding.features):
         notes.append(
