@@ -25,6 +25,12 @@ py::array_t<double> each(const std::vector<Item>& items, const Read& read) {
   return to_array(values);
 }
 
+inline Precision precision_named(const std::string& name) {
+  return named<Precision>(name, {{"auto", Precision::automatic},
+                                 {"double", Precision::fast},
+                                 {"extended", Precision::extended}});
+}
+
 inline Prior prior_named(const std::string& name) {
   return named<Prior>(name, {{"g", Prior::g},
                              {"isotropic", Prior::isotropic},

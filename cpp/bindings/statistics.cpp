@@ -5,20 +5,13 @@
 #include <optional>
 #include <string>
 
-#include "common.hpp"
+#include "regression.hpp"
 
 namespace pacbayes::bindings {
 namespace {
 
-Precision precision_named(std::string_view name) {
-  if (name == "auto") return Precision::automatic;
-  if (name == "double") return Precision::fast;
-  if (name == "extended") return Precision::extended;
-  throw InputError("unknown precision '" + std::string(name) + "'");
-}
-
 Statistics updated(const Statistics& statistics, py::handle x, py::handle y, py::handle weights,
-                   std::string_view precision, int threads) {
+                   const std::string& precision, int threads) {
   const Rows features = view_rows(x), targets = view_rows(y);
   const auto counts = weights.is_none() ? std::nullopt : std::optional(view_rows(weights));
   const WithoutGil released;

@@ -36,12 +36,10 @@ py::dict results(const Sweep& sweep) {
 }  // namespace
 
 PACBAYES_TOPIC(sweep, module) {
-  py::enum_<Precision>(module, "Precision")
-      .value("auto", Precision::automatic)
-      .value("double", Precision::fast)
-      .value("extended", Precision::extended);
   py::class_<Sweep>(module, "Sweep")
-      .def(py::init<const PosteriorOptions&, Precision>())
+      .def(py::init([](const PosteriorOptions& options, const std::string& precision) {
+        return Sweep(options, precision_named(precision));
+      }))
       .def("update", update)
       .def("results", results);
 }

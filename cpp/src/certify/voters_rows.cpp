@@ -14,7 +14,7 @@ constexpr Index block_values = 131'072;
 
 // Calls visit(panel, first row) on consecutive blocks of the rows.
 template <class Visit>
-void for_each_block(const Rows& rows, Index least_capacity, const Visit& visit) {
+void for_each_panel(const Rows& rows, Index least_capacity, const Visit& visit) {
   const Index fitting = block_values / std::max<Index>(rows.columns(), 1) / 8 * 8;
   Panel panel(rows.columns(), std::clamp<Index>(fitting, least_capacity, 2048));
   for (Index begin = 0; begin < rows.size(); begin += panel.capacity()) {
@@ -127,7 +127,7 @@ Scorecard score_voters(const Rows& values, const std::optional<Targets>& targets
   result.risks.resize(voters);
   result.counts.resize(voters);
   PairSums pair_sums(pairs ? voters : 0, targets.has_value(), !counted.empty());
-  for_each_block(values, pairs ? 256 : 8, [&](Panel& panel, Index begin) {
+  for_each_panel(values, pairs ? 256 : 8, [&](Panel& panel, Index begin) {
     for (Index j = 0; j < voters; ++j) {
       double* errors = panel.column(j);
       double sum = 0;
@@ -156,7 +156,7 @@ void plurality(const Rows& votes, std::span<const double> weights, Index classes
                std::span<Index> winners) {
   check_shapes(votes, weights, std::ssize(winners));
   std::vector<double> mass(std::max<Index>(classes, 1));
-  for_each_block(votes, 8, [&](const Panel& panel, Index begin) {
+  for_each_panel(votes, 8, [&](const Panel& panel, Index begin) {
     for (Index i = 0; i < panel.size(); ++i) {
       for (Index j = 0; j < panel.columns(); ++j) {
         const double vote = panel.column(j)[i];
@@ -184,7 +184,7 @@ void clipped_average(const Rows& predictions, std::span<const double> weights, b
   check_shapes(predictions, weights, std::ssize(averages));
   check_range(range);
   std::ranges::fill(averages, 0.0);
-  for_each_block(predictions, 8, [&](const Panel& panel, Index begin) {
+  for_each_panel(predictions, 8, [&](const Panel& panel, Index begin) {
     for (Index j = 0; j < panel.columns(); ++j) {
       for (Index i = 0; i < panel.size(); ++i) {
         averages[begin + i] += weights[j] * clipped(panel.column(j)[i], range, begin + i, j);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "bounds/checks.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/posterior.hpp"
 #include "regression/column_basis.hpp"
@@ -224,8 +225,7 @@ std::vector<PointEstimate> posterior_modes(const Statistics& statistics, PointPr
                                            const PenaltyOptions& options,
                                            const Execution& execution) {
   require(prior_variance >= 0, "prior_variance", "at least 0", prior_variance);
-  require(noise_variance > 0 && std::isfinite(noise_variance), "noise_variance",
-          "positive and finite", noise_variance);
+  bounds::check_positive("noise_variance", noise_variance);
   if (prior == PointPrior::flat) prior_variance = infinity;
   if (prior != PointPrior::laplace || std::isinf(prior_variance)) {
     return ridge_modes(statistics, prior_variance, noise_variance, options, execution);

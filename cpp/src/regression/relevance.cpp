@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bounds/checks.hpp"
 #include "pacbayes/algebra/dense_cholesky.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/evidence.hpp"
@@ -246,10 +247,7 @@ double least_misfit(const Regression& regression, const std::vector<double>& pri
 
 Relevance maximise_relevance(const Statistics& statistics, Index target, bool fit_intercept,
                              std::optional<double> noise_variance, const Execution& execution) {
-  if (noise_variance) {
-    require(*noise_variance > 0 && std::isfinite(*noise_variance), "noise_variance",
-            "positive and finite", *noise_variance);
-  }
+  if (noise_variance) bounds::check_positive("noise_variance", *noise_variance);
   const Regression regression(statistics, target, fit_intercept);
   const Index features = regression.features();
   Relevance result{std::vector<double>(features), noise_variance.value_or(0)};

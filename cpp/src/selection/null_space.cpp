@@ -1,7 +1,6 @@
 #include "selection/null_space.hpp"
 
 #include <algorithm>
-#include <algorithm>
 #include <cmath>
 
 namespace pacbayes {

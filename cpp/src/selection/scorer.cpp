@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "bounds/special.hpp"
 #include "pacbayes/base/errors.hpp"
 
 namespace pacbayes::selection {
@@ -13,10 +14,7 @@ constexpr double largest_ridge = 1e200;
 
 // std::lgamma writes to a global, so threads cannot share it.
 double log_gamma(double x) {
-  if (x < 100) return std::log(std::tgamma(x));
-  const double inverse_square = 1 / (x * x);
-  return (x - 0.5) * std::log(x) - x + log_two_pi_times(1) / 2 +
-         (1.0 / 12 - inverse_square * (1.0 / 360 - inverse_square / 1260)) / x;
+  return (x - 0.5) * std::log(x) - x + log_two_pi_times(1) / 2 + bounds::stirling_error(x);
 }
 
 }  // namespace

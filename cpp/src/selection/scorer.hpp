@@ -22,7 +22,7 @@ struct Setting {
 bool is_tuned(Prior prior, const Setting& setting);
 
 // The log evidence of any set of columns under one prior with nothing to fit. It is
-// offset() + fit_score(misfit) less each column's penalty, where the pivots and the misfit come
+// an offset + fit_score(misfit) less each column's penalty, where the pivots and the misfit come
 // from eliminating the columns from X'X + diag(ridges). Sums of squares are in the scaled units.
 class Scorer {
  public:
@@ -41,9 +41,8 @@ class Scorer {
     if (integrated_) return total_ > 0 ? -half_contrasts_ * std::log(shrunk(misfit) / total_) : 0;
     return -shrunk(misfit) / (2 * noise_);
   }
-  // What all models share. Scores leave it out, for it is infinite when the target is constant.
-  double offset() const { return offset_; }
-  // What the offset adds to scores when settings are compared.
+  // The term that all models of this setting share. It is infinite when the target is constant, and
+  // then counts as 0, so that models can still be compared.
   double finite_offset() const { return std::isfinite(offset_) ? offset_ : 0; }
 
   double noise(double misfit) const {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "bounds/checks.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "selection/subsets.hpp"
 
@@ -25,13 +26,10 @@ void require_few_enough(double models) {
 }
 
 std::vector<Setting> settings_of(const SelectionOptions& options) {
-  for (const double value : options.prior_variances) {
-    require(value >= 0 && std::isfinite(value), options.prior == Prior::g ? "g" : "prior_variance",
-            "finite and at least 0", value);
-  }
-  for (const double value : options.noise_variances) {
-    require(value > 0 && std::isfinite(value), "noise_variance", "positive and finite", value);
-  }
+  const char* width = options.prior == Prior::g ? "g" : "prior_variance";
+  for (const double value : options.prior_variances) bounds::check_size(width, value);
+  for (const double value : options.noise_variances)
+    bounds::check_positive("noise_variance", value);
   if (options.prior == Prior::ard && !options.prior_variances.empty()) {
     throw InputError(
         "prior=\"ard\" fits a variance for each column, so prior_variance must be None");
@@ -92,6 +90,12 @@ ColumnSet checked_columns(ColumnSet columns, Index features, std::size_t model) 
   return columns;
 }
 
+// Orders models by score, and then by size. Scores are rounded, so that a column that adds nothing
+// cannot win by rounding error.
+std::pair<double, std::size_t> rank_key(double below_top, double top, std::size_t size) {
+  return {std::round(below_top / (1e-12 * std::max(1.0, std::abs(top)))), size};
+}
+
 struct ModelList {
   std::vector<Chain> chains;
   std::vector<double> log_priors;
@@ -150,8 +154,8 @@ ModelList every_subset(const SubsetSpace& space) {
   return list;
 }
 
-void keep(const Problem& problem, Fit fit, double log_prior, double probability,
-          Selection& result) {
+void add_to_ranking(const Problem& problem, Fit fit, double log_prior, double probability,
+                    Selection& result) {
   if (result.models.empty()) result.digits = fit.digits;
   ScoredModel& model = fit.model;
   model.log_prior = log_prior;
@@ -215,16 +219,13 @@ Mixture compare_list(const Problem& problem, const ModelList& list, std::optiona
   std::ranges::transform(scores, probabilities.begin(),
                          [&](double score) { return std::exp(score - result.log_advantage); });
 
-  // Scores are rounded for the order, so that a column that adds nothing cannot win by rounding.
-  const double resolution = 1e-12 * std::max(1.0, std::abs(top));
   std::vector<Index> order = first_columns(std::ssize(fits));
-  std::ranges::stable_sort(order, {}, [&](Index i) {
-    return std::pair(std::round(-scores[i] / resolution), fits[i].model.columns.size());
-  });
+  std::ranges::stable_sort(
+      order, {}, [&](Index i) { return rank_key(-scores[i], top, fits[i].model.columns.size()); });
   order.resize(std::min(std::ssize(order), kept.value_or(max_listed_models)));
   result.log_model_count = std::log(static_cast<double>(fits.size()));
   for (const Index i : order) {
-    keep(problem, std::move(fits[i]), log_priors[i], probabilities[i], result);
+    add_to_ranking(problem, std::move(fits[i]), log_priors[i], probabilities[i], result);
   }
   const ScoredModel& best = result.models.front();
   result.log_evidence = best.terms.log_evidence + best.log_prior + result.log_advantage;
@@ -236,9 +237,8 @@ Mixture compare_subsets(const Problem& problem, const SubsetSpace& space, Index 
   Survey survey = result.candidates == Candidates::search ? search_subsets(problem, space, kept)
                                                           : enumerate_subsets(problem, space, kept);
   const double top = survey.leaders.front().score;
-  const double resolution = 1e-12 * std::max(1.0, std::abs(top));
   std::ranges::stable_sort(survey.leaders, {}, [&](const Entry& entry) {
-    return std::pair(std::round((top - entry.score) / resolution), entry.subset.size());
+    return rank_key(top - entry.score, top, entry.subset.size());
   });
   std::vector<Chain> chains;
   for (const Entry& entry : survey.leaders) {
@@ -249,8 +249,8 @@ Mixture compare_subsets(const Problem& problem, const SubsetSpace& space, Index 
   const double log_settings = std::log(static_cast<double>(problem.settings.size()));
   for (std::size_t i = 0; i < fits.size(); ++i) {
     const Entry& entry = survey.leaders[i];
-    keep(problem, std::move(fits[i]), space.log_prior(entry.subset) - log_settings,
-         std::exp(entry.score - survey.log_total), result);
+    add_to_ranking(problem, std::move(fits[i]), space.log_prior(entry.subset) - log_settings,
+                   std::exp(entry.score - survey.log_total), result);
   }
   const ScoredModel& best = result.models.front();
   result.log_evidence = best.terms.log_evidence + best.log_prior + (survey.log_total - top);

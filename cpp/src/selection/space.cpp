@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "bounds/checks.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "selection/scorer.hpp"
 
@@ -170,7 +171,7 @@ std::vector<double> listed_log_priors(std::span<const Index> sizes, Index larges
                        std::to_string(values.size()));
     }
     std::ranges::transform(values, priors.begin(), [](double weight) {
-      require(weight >= 0 && std::isfinite(weight), "model_prior", "finite and at least 0", weight);
+      bounds::check_size("model_prior", weight);
       return std::log(weight);
     });
   }

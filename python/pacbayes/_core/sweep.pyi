@@ -1,4 +1,3 @@
-from enum import Enum
 from typing import Any
 
 from numpy.typing import NDArray
@@ -6,13 +5,8 @@ from numpy.typing import NDArray
 from pacbayes._base.arrays import Blocks, FloatArray
 from pacbayes._core.posterior import Options
 
-class Precision(Enum):
-    auto = ...
-    double = ...
-    extended = ...
-
 class Sweep:
-    def __init__(self, options: Options, precision: Precision, /) -> None: ...
+    def __init__(self, options: Options, precision: str, /) -> None: ...
     def update(
         self,
         x: Blocks,

@@ -59,6 +59,7 @@ def _group_labels(groups: Any) -> list[int]:
 
 
 def _seed(random_state: Any) -> int:
+    """Not `resolve_seed`, which takes fewer bits from a generator and so gives another search."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(LARGEST_INDEX, dtype=np.int64))
     if random_state is None or isinstance(random_state, np.random.Generator):

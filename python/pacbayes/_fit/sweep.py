@@ -165,7 +165,7 @@ def sweep(
     """
     options = Options(prior, prior_variance, noise_variance, fit_intercept, g)
     require_choice("precision", precision, PRECISIONS)
-    sweeper = core.Sweep(options.to_core(), core.Precision.__members__[precision])
+    sweeper = core.Sweep(options.to_core(), precision)
     threads = thread_count(n_threads)
     wanted = _DEFAULT_SIZES if sizes is None else _checked_sizes(sizes)
     stops, positions = np.unique(wanted, return_inverse=True)
