@@ -1,4 +1,4 @@
-"""The two public functions."""
+"""Certificates for a choice among given models, or for their vote."""
 
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
@@ -10,7 +10,7 @@ from pacbayes._base.draws import draws
 from pacbayes._base.errors import warn
 from pacbayes._certify.certificate import Claim
 from pacbayes._certify.ensembles import inputs
-from pacbayes._certify.ensembles.posteriors import PREDICTORS, Options, choose
+from pacbayes._certify.ensembles.posteriors import PREDICTORS, VoterOptions, choose_weights
 from pacbayes._certify.ensembles.result import CertifiedVoters
 from pacbayes._certify.losses import Loss, SquaredError, WrongClass, checked_range
 from pacbayes._core import voters as core
@@ -65,7 +65,7 @@ class _Scores(NamedTuple):
 def _certify(
     scores: _Scores,
     counted: NDArray[np.bool_] | None,
-    options: Options,
+    options: VoterOptions,
     random_state: Any,
     n_threads: int | None,
     ensemble: "BaggedVoters | None" = None,
@@ -74,7 +74,7 @@ def _certify(
     if values.n_rows == 0 or values.n_columns == 0:
         raise ValueError(f"there must be a row and a model; got shape {values[1:3]}")
     seed = resolve_seed(random_state)
-    tally = core.Scorecard(
+    scorecard = core.Scorecard(
         values.blocks,
         () if y is None or target_range is None else y,
         target_range,
@@ -83,14 +83,14 @@ def _certify(
         thread_count(n_threads),
     )
     predictor = PREDICTORS[options.method]
-    if predictor == "vote" and target_range is None and not tally.zero_one:
+    if predictor == "vote" and target_range is None and not scorecard.zero_one:
         raise ValueError(
             "a vote needs losses of 0 or 1, or predictions and y. For other losses, use "
             "method='erm', 'soft_erm' or 'gibbs'"
         )
     generator = draws([seed, 1])
     loss, bagged = scores.loss(predictor), counted is not None
-    weights, formula, terms = choose(tally, options, generator, convex=loss.convex, bagged=bagged)
+    weights, formula, terms = choose_weights(scorecard, options, generator, loss.convex, bagged)
     claim = Claim(
         loss=loss,
         delta=options.delta,
@@ -104,7 +104,7 @@ def _certify(
     # The terms hold the risk of a vote's members, which is not the vote's own.
     risk = None if predictor == "vote" else terms.get("risk")
     certificate = claim.proved(formula, terms, risk) if terms else claim.unproved()
-    return CertifiedVoters(certificate, weights, loss.scale * tally.risks, generator, ensemble)
+    return CertifiedVoters(certificate, weights, loss.scale * scorecard.risks, generator, ensemble)
 
 
 def certify_finite_class(
@@ -158,7 +158,7 @@ def certify_finite_class(
         For `n_draws` and for the Gibbs predictor's draws.
     n_threads : int, optional
     """
-    options = Options(
+    options = VoterOptions(
         method=method, delta=delta, prior=prior, weights=weights, beta=beta, n_draws=n_draws
     )
     if losses is not None and predictions is None and y is None and target_range is None:
@@ -197,7 +197,7 @@ def certify_ensemble(
     """
     from pacbayes._certify.ensembles.bagging import BaggedVoters
 
-    options = Options(method=method, delta=delta, weights=weights, beta=beta, n_draws=n_draws)
+    options = VoterOptions(method=method, delta=delta, weights=weights, beta=beta, n_draws=n_draws)
     voters = BaggedVoters(ensemble)
     if voters.classes is None and target_range is None:
         raise ValueError("a regressor needs target_range=(low, high), known without these rows")

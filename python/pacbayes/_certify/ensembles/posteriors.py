@@ -1,4 +1,4 @@
-"""Choose weights over tallied voters, and name the bound that covers them."""
+"""Choose weights over scored voters, and name the bound that covers them."""
 
 import math
 import numbers
@@ -22,7 +22,7 @@ PREDICTORS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class VoterOptions:
     """The arguments that both public functions share. Making one checks them."""
 
     method: str
@@ -57,9 +57,9 @@ class Choice(NamedTuple):
     terms: dict[str, Any]
 
 
-def _least_occam_bound(tally: core.Scorecard, prior: FloatArray, delta: float) -> Choice:
+def _least_occam_bound(scorecard: core.Scorecard, prior: FloatArray, delta: float) -> Choice:
     """With an equal prior and the same rows for all, this is the least empirical risk."""
-    risks, counts = tally.risks, tally.counts
+    risks, counts = scorecard.risks, scorecard.counts
     with np.errstate(divide="ignore"):
         costs = np.where(counts > 0, np.abs(np.log(prior)), np.inf)
     each = bounds.occam(risks, costs, np.maximum(counts, 1), delta)
@@ -70,40 +70,36 @@ def _least_occam_bound(tally: core.Scorecard, prior: FloatArray, delta: float) -
     return Choice(weights, "occam", terms if counts[best] else {})
 
 
-def choose(
-    tally: core.Scorecard,
-    options: Options,
+def choose_weights(
+    scorecard: core.Scorecard,
+    options: VoterOptions,
     generator: np.random.Generator,
-    *,
     convex: bool,
     bagged: bool,
 ) -> Choice:
-    """`convex`: votes are averages. `bagged`: voters depend on some of the rows."""
+    """Under a `convex` loss a vote is an average. `bagged` voters have seen some of the rows."""
     method, delta = options.method, float(options.delta)
-    prior = as_distribution(options.prior, "prior", tally.risks.size)
-    given = (
-        None if options.weights is None else as_distribution(options.weights, "weights", prior.size)
-    )
+    prior = as_distribution(options.prior, "prior", scorecard.risks.size)
     if method == "erm":
-        return _least_occam_bound(tally, prior, delta)
-    n = int(tally.least_overlap if method == "tandem" else tally.counts.min())
+        return _least_occam_bound(scorecard, prior, delta)
+    n = int(scorecard.least_overlap if method == "tandem" else scorecard.counts.min())
     beta = math.sqrt(n) if options.beta is None else float(options.beta)
 
-    if given is not None:
-        weights = given
+    if options.weights is not None:
+        weights = as_distribution(options.weights, "weights", prior.size)
     elif method == "soft_erm" or n == 0:
-        weights = tally.soft_erm(prior, beta)
+        weights = scorecard.soft_erm(prior, beta)
     elif method == "tandem":
-        weights = tally.minimise_tandem(prior, delta)
+        weights = scorecard.minimise_tandem(prior, delta)
     else:
-        weights = tally.minimise_gibbs(prior, n, delta)
+        weights = scorecard.minimise_gibbs(prior, n, delta)
     if options.n_draws is not None:
         # The draws' frequencies are weights too, so the bound covers this very draw.
         weights = generator.multinomial(options.n_draws, weights) / options.n_draws
     if n == 0:
         return Choice(weights, "", {})
 
-    risk = tally.tandem_risk(weights) if method == "tandem" else tally.gibbs_risk(weights)
+    risk = scorecard.tandem_risk(weights) if method == "tandem" else scorecard.gibbs_risk(weights)
     terms = {"risk": risk, "kl": bounds.discrete_kl(weights, prior), "n": n, "delta": delta}
     order = 2 if method == "tandem" else 1
     # The soft-ERM theorem's prior is built from the voters' true risks, which bagging makes random.
