@@ -14,7 +14,7 @@ OWN_FORM = "own form"  # each cell shows its order, as 2024-01-31 and 31 Jan 202
 SERIAL_RANGE = (20_000, 73_051)  # 1954 to 2099, as spreadsheets count days
 _RECENT_SERIALS = (32_874, 51_136)  # 1990 to 2039
 _SERIAL_EPOCH = 25_569
-_MORNING = 6
+_MORNING = 6  # times with seconds that all come before this hour are taken for durations
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -132,7 +132,7 @@ def evident_order(cells: pl.Series) -> str:
     valid = {order: np.count_nonzero(~np.isnan(days)) for order, days in readings.items()}
     best = [order for order in orders if valid[order] == max(valid.values())]
     marks = parts["mark"].filter(parts["a"].str.contains("^[0-9]{1,2}$") & (parts["mark"] != " "))
-    if len(best) == 1 or marks.unique().to_list() == ["."]:  # who writes dots puts the day first
+    if len(best) == 1 or marks.unique().to_list() == ["."]:  # with dots, the day comes first
         return best[0]
     return ""
 
@@ -213,7 +213,7 @@ def has_seconds(cells: pl.Series) -> pl.Series:
 
 
 def are_times_of_day(cells: pl.Series) -> bool:
-    """Tell whether two parts are hours and minutes, and not the times of a race below the hour."""
+    """Tell whether cells such as 12:30 are times of day, and not minutes and seconds."""
     if cells.str.contains("(?i)[0-9] ?[ap]m$").any():
         return True
     hours = clock_hours(cells)
@@ -224,6 +224,5 @@ def are_times_of_day(cells: pl.Series) -> bool:
 def clock_hours(cells: pl.Series) -> pl.Series:
     """Read times of day and durations such as 9:30 or 41:15:00; null where it is neither."""
     parts = cells.str.to_lowercase().str.extract_groups(f"^{_CLOCK}$").struct.unnest()
-    return parts.select(pl.when(pl.col("hour").is_not_null()).then(_seconds_of_clock() / 3600))[
-        :, 0
-    ]
+    hours = pl.when(pl.col("hour").is_not_null()).then(_seconds_of_clock() / 3600)
+    return parts.select(hours).to_series()

@@ -31,7 +31,8 @@ class TextPiece(Piece):
     layout: Layout
     name: str
     line_word: str
-    # Given if the first column is read as values, among which # can only start a comment.
+    # The spellings of a missing value, if the first column holds numbers or dates. Any other first
+    # cell that starts with # is then a comment.
     first_missing: tuple[str, ...] | None = None
 
     def led_by_values(self, missing: tuple[str, ...]) -> Piece:
@@ -40,7 +41,7 @@ class TextPiece(Piece):
     def readings(self, numeric: Set[int], used: Set[int] | None = None) -> Iterator[Cells]:
         data, mended = mend_utf8(self.chunk.data, self.layout.saved_codec)
         notes = self._notes_on_encoding(data, mended)
-        if (regular := self._for_engine(data)) is not None:
+        if (regular := self._for_polars(data)) is not None:
             for floats in (numeric, set()) if numeric else (numeric,):
                 if (frame := self._parse(regular, floats)) is not None:
                     remarks = notes + self._notes_on_hashes(frame[:, 0])
@@ -75,7 +76,7 @@ class TextPiece(Piece):
             and not _SPREADSHEET_ERROR.fullmatch(cells[0])
         )
 
-    def _for_engine(self, data: bytes) -> bytes | None:
+    def _for_polars(self, data: bytes) -> bytes | None:
         """Return the text for polars, or None if it has lines that need a closer look."""
         chunk, layout = self.chunk, self.layout
         lines = range(chunk.first_line, chunk.first_line + chunk.n_lines)
@@ -138,11 +139,7 @@ class TextPiece(Piece):
             if len(cells) < width:  # spreadsheets omit empty cells at the end
                 has_short_rows = True
                 cells += [""] * (width - len(cells))
-            if (
-                header
-                and folded(cells[-1 + width]) == header[-1]
-                and ([folded(cell) for cell in cells[:width]] == header)
-            ):
+            if header and all(folded(cells[i]) == name for i, name in enumerate(header)):
                 notes = [*notes, f"{self.name}: skipped lines that repeat the header"]
                 continue
             lines.append(line)

@@ -48,6 +48,7 @@ _GROUPED = {
     ".": r"^([0-9]*|[1-9][0-9]{0,2}([, '][0-9]{3})+|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3})(\.[0-9]*)?$",
     ",": r"^([0-9]*|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]*)?$",
 }
+_REMEDY = "Correct it, list it under `missing`, or read the column as text with `categorical`"
 MARK_NAMES = {".": "decimal points", ",": "decimal commas"}
 
 
@@ -87,7 +88,7 @@ def evident_mark(cells: pl.Series) -> str:
 
 
 def settle_mark(cells: pl.Series, *, doubt_points: bool) -> str:
-    """Choose the decimal mark of cells that have only themselves to go by."""
+    """Choose the decimal mark from these cells alone. Raise CellError if one could be either."""
     if mark := evident_mark(cells):
         return mark
     doubtful = cells.str.contains(r"(^|[^0-9.,])[1-9][0-9]{0,2},[0-9]{3}($|[^0-9.,])")
@@ -142,10 +143,7 @@ def to_numbers(cells: pl.Series, mark: str, unit: str) -> Floats:
 
 def _objection(found: dict[str, str | None], mark: str, unit: str) -> str:
     if found["digits"] is None:
-        return (
-            "is not a number. Correct it, list it under `missing`, "
-            "or read the column as text with `categorical`"
-        )
+        return f"is not a number. {_REMEDY}"
     if found["unit"] not in (unit, "") or (unit == "%" and not found["unit"]):
         expected = f"are in {quoted(unit)}" if unit else "have no unit"
         return (
@@ -172,7 +170,6 @@ def refuse_unread(cells: pl.Series, unread: pl.Series, reason: str) -> None:
     if not rows.is_empty():
         raise CellError(
             rows[0],
-            f"{quoted(cells[rows[0]])} {reason}. Correct it, list it under `missing`, "
-            "or read the column as text with `categorical`",
+            f"{quoted(cells[rows[0]])} {reason}. {_REMEDY}",
             is_text=not any(character.isdigit() for character in cells[rows[0]]),
         )

@@ -122,7 +122,7 @@ def _whole_records(data: bytes, separator: str) -> tuple[int, int | None]:
     """Return the size of the complete records, and their number if the quoting is regular."""
     codes = np.frombuffer(data, np.uint8)
     quotes = np.flatnonzero(codes == _QUOTE)
-    # Index -1 is the final line feed, which is also the right neighbour for the first byte.
+    # Before a quote in the first byte, index -1 finds the final line feed, which fits a line start.
     neighbours = np.concatenate([codes[quotes[0::2] - 1], codes[quotes[1::2] + 1]])
     regular = (neighbours == ord(separator)) | (neighbours == _NEWLINE) | (neighbours == _QUOTE)
     if separator != WHITESPACE and regular.all():

@@ -42,12 +42,12 @@ def spell(
 
     The `witnesses` are columns that are not read, but may show that the decimal mark has changed.
     """
-    file = _File(samples, options, list(zip(columns, positions, strict=True)), witnesses)
-    return list(map(file.field, columns, positions)), file.notes
+    speller = _Speller(samples, options, list(zip(columns, positions, strict=True)), witnesses)
+    return list(map(speller.field, columns, positions)), speller.notes
 
 
-class _File:
-    """The evidence in one file."""
+class _Speller:
+    """Decides the decimal marks and the date orders of one file's columns."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class _File:
         evident = set(self._marks.values()) - {""} if self._file.has_locale else set()
         self._doubts_points = self._file.doubts_points or "," in evident
         self._common = evident.pop() if len(evident) == 1 else ""
-        # Columns that have always differed from this one in their mark say nothing against it.
+        # Other columns overrule a saved decimal mark only if one of them has changed its own.
         self._has_changed = any(self._marks[i] not in ("", column.decimal) for column, i in pairs)
         dated = [(c, i) for c, i in used if c.kind == DATE]
         self._orders = {
@@ -90,7 +90,7 @@ class _File:
             cells = as_text(cells, self._options.missing)
         if mark := numbers.evident_mark(cells.head(50)):
             return mark
-        if column.decimal:  # it would settle the whole file, so look further for an objection
+        if column.decimal:  # a saved mark would apply to every cell, so search them all for another
             return numbers.evident_mark(cells.filter(cells.str.contains_any([".", ","])))
         return numbers.evident_mark(cells.head(PROFILED_CELLS))
 

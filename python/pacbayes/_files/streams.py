@@ -12,8 +12,8 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Generator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,16 +23,24 @@ from pacbayes._files.folders import MARKER, files_in
 BLOCK_BYTES = 4 << 20
 _MAGIC_BYTES = 16
 _ZIP = b"PK\x03\x04"
-# zipfile raises the last two for a damaged flag, version, name or offset.
-DAMAGE = (
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    OSError,
-    RuntimeError,
-    ValueError,
-)
+# zipfile raises RuntimeError or ValueError for a damaged flag, version, name or offset.
+_ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
+
+
+@contextmanager
+def damage_named(
+    name: str, problem: str = "is damaged or cut short", *others: type[Exception]
+) -> Iterator[None]:
+    """Turn what a library raises on a damaged file into a TableError that names the file."""
+    try:
+        yield
+    except BaseException as error:
+        is_damage = isinstance(error, (EOFError, OSError, *_ARCHIVE_ERRORS, *others))
+        # Each Rust extension has its own class for a panic, which cannot be imported.
+        is_panic = type(error).__name__ == "PanicException"
+        if isinstance(error, TableError) or not (is_damage or is_panic):
+            raise
+        raise TableError(f"{name} {problem}: {error}") from None
 
 
 def expand(files: object) -> list[object]:
@@ -124,11 +132,8 @@ class Stream:
     def is_workbook(self) -> bool:
         """Tell xlsx, xlsb, xls and ods files from text and from zipped text."""
         if self.magic.startswith(_ZIP) and self.path is not None:
-            try:
-                with zipfile.ZipFile(self.path) as archive:
-                    return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
-            except DAMAGE as error:
-                raise TableError(f"{self.name} is damaged or cut short: {error}") from None
+            with damage_named(self.name), zipfile.ZipFile(self.path) as archive:
+                return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
         return self.magic.startswith((_ZIP, b"\xd0\xcf\x11\xe0"))
 
     def blocks(self) -> Generator[bytes, None, None]:
@@ -138,16 +143,12 @@ class Stream:
             raw = stack.enter_context(self.path.open("rb")) if self.path else self._pipe
             assert raw is not None
             self.position = 0
-            try:
+            with damage_named(self.name):
                 file = self._decompressed(raw, stack)
                 can_seek = file is raw and self.path is not None
                 while block := file.read(_size_to_line_end(file) if can_seek else BLOCK_BYTES):
                     self.position = raw.tell() if self.path else self.position + len(block)
                     yield block
-            except TableError:
-                raise
-            except DAMAGE as error:
-                raise TableError(f"{self.name} is damaged or cut short: {error}") from None
 
     def _decompressed(self, raw: IO[bytes], stack: ExitStack) -> Any:
         if self.magic.startswith(b"\x1f\x8b"):

@@ -9,7 +9,6 @@ import itertools
 import zipfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +17,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from pacbayes._data.errors import TableError, listed, quoted
 from pacbayes._files.names import folded
 from pacbayes._files.sheet_extent import StrayCellError, check_after_loading, check_before_loading
-from pacbayes._files.streams import DAMAGE
+from pacbayes._files.streams import damage_named
 
 _ROWS_A_BLOCK = 10_000
-_DAMAGE = (CalamineError, OverflowError, *DAMAGE)
-
-
-@contextmanager
-def _damage_named(name: str) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        # Each Rust extension has its own class for a panic, which cannot be imported.
-        is_damage = isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"
-        if not is_damage or isinstance(error, TableError):
-            raise
-        raise TableError(f"{name} is not a workbook that can be read: {error}") from None
+_UNREADABLE = ("is not a workbook that can be read", CalamineError, OverflowError)
 
 
 class _Book:
@@ -61,7 +48,7 @@ class Sheet:
     def __init__(
         self, name: str, source: Path | bytes, choice: str | int | None, wanted: Collection[str]
     ) -> None:
-        with _damage_named(name):
+        with damage_named(name, *_UNREADABLE):
             book = _Book(name, source if isinstance(source, bytes) else source.read_bytes())
             with book.calamine:
                 self._sheet = book.sheet(_choose(book, name, choice, wanted))
@@ -71,7 +58,7 @@ class Sheet:
 
     def blocks(self) -> Iterator[bytes]:
         """Yield the rows as CSV, one line each, so that line numbers are row numbers."""
-        with _damage_named(self.name):
+        with damage_named(self.name, *_UNREADABLE):
             rows = _unmerged(self._sheet)
             while block := list(itertools.islice(rows, _ROWS_A_BLOCK)):
                 text = io.StringIO()
