@@ -154,14 +154,6 @@ SingularDecomposition jacobi_singular(Matrix matrix, const Matrix& targets) {
 
 }  // namespace
 
-Matrix transposed(const Matrix& matrix) {
-  Matrix result(matrix.columns(), matrix.rows());
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    for (Index j = 0; j < matrix.columns(); ++j) result(j, i) = matrix(i, j);
-  }
-  return result;
-}
-
 std::optional<EigenDecomposition> lapack_eigen(Matrix matrix) {
   const auto dsyevd = lapack().dsyevd;
   if (dsyevd == nullptr) return std::nullopt;

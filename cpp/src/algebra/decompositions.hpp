@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "pacbayes/algebra/products.hpp"
 #include "pacbayes/base/execution.hpp"
 #include "pacbayes/base/matrix.hpp"
 
@@ -18,8 +19,6 @@ struct EigenDecomposition {
 
 // Of a symmetric matrix. Nothing if the host has lent no LAPACK, or the iteration does not settle.
 std::optional<EigenDecomposition> lapack_eigen(Matrix matrix);
-
-Matrix transposed(const Matrix& matrix);
 
 // matrix = U diag(values) V', with the rows of `right` those of V' and then a basis of the rest.
 struct SingularDecomposition {

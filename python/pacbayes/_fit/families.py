@@ -1,0 +1,232 @@
+"""Counts and classes: Newton steps, each one weighted pass and one fit of the blocks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import FloatArray, require_choice
+from pacbayes._base.errors import warn
+from pacbayes._core import additive
+from pacbayes._core.additive import BlockCovariance, Family, FamilyTotals
+from pacbayes._data.sources import Batch, RowSource
+from pacbayes._data.statistics import Statistics, statistics_of_batch
+from pacbayes._fit.blocks import Block, BlockFit, fit_blocks, mean_function
+
+FAMILIES = tuple(Family.__members__)
+# Below this tolerance the variances allow for the change that they make to the rows' weights,
+# which costs the posterior variance of every row in every pass.
+_THOROUGH = 1e-2
+_MOST_HALVINGS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyFit:
+    """Laplace's approximation, with one fit on the link's scale, or one for each of many classes."""
+
+    fits: tuple[BlockFit, ...]
+    deviance: float
+    dispersion: float  # a count's variance is mean + mean^2 / dispersion
+    separated: bool
+    passes: int
+
+    @property
+    def converged(self) -> bool:
+        return self.fits[0].converged
+
+    @property
+    def log_evidence(self) -> float:
+        return self.fits[0].log_evidence
+
+    @property
+    def empirical_risk(self) -> float:
+        return self.fits[0].empirical_risk
+
+    @property
+    def kl(self) -> float:
+        return self.fits[0].kl
+
+    def warn(self) -> None:
+        self.fits[0].warn()
+        if self.separated:
+            warn(
+                "There is separation: the terms predict the class, or a count of 0, of some or all "
+                "rows without error. A plain term's coefficient then has no finite best value, and "
+                "its standard error means nothing. Check that no column gives the target away, or "
+                "shrink the term with s(x) or (1 | g).",
+                UserWarning,
+            )
+
+    def to_state(self) -> State:
+        return vars(self) | {"fits": [fit.to_state() for fit in self.fits]}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(**state | {"fits": tuple(map(BlockFit.from_state, state["fits"]))})
+
+
+class _Pass(NamedTuple):
+    """All that a batch needs for one Newton step, wherever it is read."""
+
+    family: Family
+    n_scores: int
+    threads: int
+    weights: FloatArray | None = None  # one row for each score
+    previous: FloatArray | None = None
+    covariance: BlockCovariance | None = None
+    excess: float = 0.0
+    mean_count: float = 1.0
+    leverage: float = 0.0
+
+    def __call__(self, batch: Batch) -> tuple[Any, ...]:
+        """The totals, and then the statistics of each score's weighted least squares."""
+        X = batch.X.blocks
+        scores = [
+            [
+                mean_function(row).predict_draws((-math.inf, math.inf), (), X, self.threads)
+                for row in rows
+            ]
+            for rows in (() if given is None else given for given in (self.weights, self.previous))
+        ]
+        spread = self.covariance.variances(X, 1.0, (), self.threads) if self.covariance else ()
+        totals, (targets, weights, tilts) = self.working(batch.y, batch.weights, *scores, spread)
+        columns = [np.column_stack([targets[0], tilts[0]])] if self.covariance else targets
+        gather = partial(statistics_of_batch, precision="double", n_threads=self.threads or None)
+        return totals, *(
+            gather(Batch(batch.X, y, w)) for y, w in zip(columns, weights, strict=True)
+        )
+
+    def working(self, y: Any, weights: Any, *scores: Any) -> tuple[FamilyTotals, FloatArray]:
+        y, offsets = (y[:, 0], y[:, 1]) if y.ndim == 2 else (y, ())
+        state = self.family, self.n_scores, self.excess, self.mean_count, self.leverage
+        arrays = y, () if weights is None else weights, offsets, *scores
+        return additive.working_rows(state, arrays, self.threads)
+
+
+def _add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a + b for a, b in zip(left, right, strict=True))
+
+
+def working_values(
+    family: str, scores: FloatArray, y: Any, weights: Any = None, dispersion: float = math.inf
+) -> tuple[FloatArray, FloatArray]:
+    """The residuals and weights of a Newton step from `scores`, which has a row for each score."""
+    step = _Pass(Family.__members__[family], len(np.atleast_2d(scores)), 0, excess=1 / dispersion)
+    _, (targets, curvatures, _) = step.working(y, weights, scores, (), ())
+    return targets.reshape(scores.shape) - scores, curvatures.reshape(scores.shape)
+
+
+def fit_family(
+    source: RowSource,
+    blocks: Sequence[Block],
+    family: str,
+    *,
+    classes: int = 2,
+    intercept: bool = True,
+    start: FamilyFit | None = None,
+    tolerance: float = 1e-9,
+    max_passes: int = 100,
+    threads: int = 0,
+    names: Sequence[str] | None = None,
+) -> FamilyFit:
+    """Fit counts, with any offset as a second column of y, or classes that are coded from 0.
+
+    `start` lends its variances and coefficients to blocks of the same name.
+    """
+    require_choice("family", family, FAMILIES)
+    many, counts = family == "multinomial", family in ("poisson", "negative_binomial")
+    step = _Pass(Family.__members__[family], classes if many else 1, threads)
+    thorough = tolerance < _THOROUGH
+    fits: Sequence[BlockFit | None] = [None] * step.n_scores
+    if start:
+        width = next(source.batches()).X.n_columns
+        lent = np.array([_lent_weights(fit, blocks, width) for fit in start.fits])
+        fits, step = start.fits, step._replace(weights=lent, excess=1 / start.dispersion)
+    solve = partial(fit_blocks, intercept=intercept, threads=threads, names=names, newton_step=True)
+    passes, halvings, ceiling = 0, 0, math.inf
+    while True:
+        totals, *statistics = source.reduce(step, _add_each)
+        passes += 1
+        if step.weights is None and not counts:  # classes start from scores of 0
+            step = step._replace(weights=np.zeros((step.n_scores, statistics[0].n_features + 1)))
+        compared = step.weights is not None and step.previous is not None
+        if not totals.loss <= ceiling and halvings < _MOST_HALVINGS:
+            assert step.weights is not None and step.previous is not None
+            step, halvings = step._replace(weights=(step.weights + step.previous) / 2), halvings + 1
+            continue
+
+        excess = 0.0 if step.weights is None else totals.next_excess(step.excess)
+        moved = totals.moved + abs(totals.excess_slope * (excess - step.excess))
+        moved = moved if compared and not halvings else math.inf
+        # Scores that run on where the loss has stopped changing have no finite best value.
+        runaway = totals.largest_move > 0.5 and moved < max(1e-5, 1e-9 * totals.weight)
+        settled = moved < 10 * tolerance or runaway
+        last = settled or passes >= max_passes
+        tilted = thorough and not many and not all(block.flat for block in blocks)
+        spread = tilted or (thorough and family == "negative_binomial")
+        found = [
+            solve(
+                sums,
+                blocks,
+                start=fit,
+                tolerance=max(tolerance, min(1e-4 * moved, 1.0)),
+                max_steps=200 if last or thorough else 3,
+                revive=thorough or passes <= 2,
+                covariance=last or spread,
+            )
+            for sums, fit in zip(statistics, fits, strict=True)
+        ]
+        change = (sum(fit.squared_error for fit in found) - totals.squared_error) / 2
+        if last:
+            found = _with_evidence(found, statistics, totals.loss + change, totals.weight)
+            converged = settled and all(fit.converged for fit in found)
+            found = [replace(fit, converged=converged, steps=passes) for fit in found]
+            return FamilyFit(
+                tuple(_centred(found, blocks) if many else found),
+                max(totals.deviance + 2 * change, 0.0),
+                1 / step.excess if step.excess else math.inf,
+                runaway or (not counts and totals.mistakes == 0),
+                passes,
+            )
+        # A step is halved if the loss comes out well above what its quadratic foretold.
+        allowed = 1.01 * totals.loss + 2 * max(change, 0) + 1
+        fits, halvings, ceiling = found, 0, math.inf if step.weights is None else allowed
+        step = step._replace(
+            weights=np.array([fit.weights for fit in found]),
+            previous=step.weights,
+            covariance=found[0].covariance if spread else None,
+            excess=excess,
+            mean_count=totals.count / totals.weight or 1.0,
+            leverage=sum(found[0].degrees.values()) / totals.weight,
+        )
+
+
+def _lent_weights(fit: BlockFit, blocks: Sequence[Block], n_columns: int) -> FloatArray:
+    weights = np.append(np.zeros(n_columns), fit.intercept)
+    for name, start, size, *_ in blocks:
+        if (old := fit.blocks.get(name)) and old.size == size:
+            weights[start : start + size] = fit.weights[old.start : old.start + size]
+    return weights
+
+
+def _with_evidence(
+    fits: Sequence[BlockFit], statistics: Sequence[Statistics], loss: float, rows: float
+) -> list[BlockFit]:
+    """Each fit with the whole model's risk and KL. A flat coefficient has a prior density of 1."""
+    flat = sum(sums.n_samples - fit.n_effective for sums, fit in zip(statistics, fits, strict=True))
+    shrunken = sum(b.degrees for fit in fits for b in fit.blocks.values() if b.ratios.size)
+    risk, kl = (loss + (flat + shrunken) / 2) / rows, sum(fit.kl + fit.flat_kl for fit in fits)
+    return [replace(fit, n_effective=rows, empirical_risk=risk, kl=kl) for fit in fits]
+
+
+def _centred(fits: Sequence[BlockFit], blocks: Sequence[Block]) -> list[BlockFit]:
+    """With each flat coefficient summing to 0 over the classes, which changes no probability."""
+    flat = np.append(np.zeros(len(fits[0].coefficients)), 1)
+    for block in blocks:
+        flat[block.start : block.start + block.size] = block.flat
+    common = flat * np.mean([fit.weights for fit in fits], axis=0)
+    return [replace(fit, weights=fit.weights - common) for fit in fits]
