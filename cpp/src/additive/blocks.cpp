@@ -232,7 +232,12 @@ BlockFit fit_blocks(const Statistics& statistics, const std::vector<Block>& bloc
     search.max_steps = 0;
     for (EigenDecomposition& variance : prior.start) std::ranges::fill(variance.values, 0);
   }
-  const Problem problem{sums, prior.components, fit.contrasts, options.newton_step || explained,
+  const bool maximises = options.newton_step && !prior.components.empty();
+  const Problem problem{sums,
+                        prior.components,
+                        fit.contrasts,
+                        options.newton_step || explained,
+                        maximises ? sums.flat() - Index{options.intercept} : 0,
                         execution};
   fit.converged = true;
   Evaluation at = Search(problem, prior, search, fit).run();

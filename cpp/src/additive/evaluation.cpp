@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "algebra/strip.hpp"
+
 namespace pacbayes::additive {
 namespace {
 
@@ -68,6 +70,22 @@ Basis standardise(const Problem& problem, const Variances& variances) {
   return basis;
 }
 
+// Fills `known`, and returns what the maximised coefficients' own spread adds to the objective.
+double hold_maximised(const Problem& problem, Evaluation& at) {
+  const Index count = problem.maximised, size = std::ssize(at.mean);
+  const Index first = size - std::ssize(at.basis.kept) + problem.sums.flat() - count;
+  Matrix rows(count, size), own(count, count);
+  parallel_for(worth_threads(problem.execution, count * size * size), count, [&](Index k, int) {
+    std::vector<double> unit(size);
+    unit[first + k] = 1;
+    std::ranges::copy(at.factor.solve(std::move(unit)), rows.row(k));
+    std::copy_n(rows.row(k) + first, count, own.row(k));
+  });
+  const auto factor = DenseCholesky::of_independent_rows(std::move(own), 0);
+  at.known = product(factor.inverse_factor(), rows);
+  return -factor.log_determinant();
+}
+
 }  // namespace
 
 std::optional<Evaluation> Evaluation::at(const Problem& problem, Variances variances, Raise raise) {
@@ -106,6 +124,7 @@ std::optional<Evaluation> Evaluation::at(const Problem& problem, Variances varia
   if (!sums.tilt.empty()) {
     at.objective += dot(at.basis.apply(sums.gram, sums.tilt).data(), at.mean.data(), size);
   }
+  if (problem.maximised > 0) at.objective -= hold_maximised(problem, at);
   if (levels > 0) {
     at.level_freedom = Matrix(width, width);
     add_multiple(static_cast<double>(levels), identity(width).data(), at.level_freedom.data(),

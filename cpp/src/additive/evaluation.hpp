@@ -12,6 +12,8 @@ struct Problem {
   const std::vector<Component>& components;
   double contrasts;
   bool known_noise;  // its variance is then 1
+  // The variances take this many of the last flat coefficients as known, at their best values.
+  Index maximised;
   Execution execution;
 };
 
@@ -37,7 +39,9 @@ struct Evaluation {
   ArrowheadCholesky factor;
   std::vector<double> mean = {};
   Matrix level_freedom = {};  // freedom() of the eliminated block
-  double residual = 0;        // the squared error plus the penalty
+  // Rows whose outer products are what knowing the maximised coefficients takes from M^-1.
+  Matrix known = {};
+  double residual = 0;  // the squared error plus the penalty
   double noise = 1;
   double objective = 0;  // -2 log evidence, but for a constant
 };

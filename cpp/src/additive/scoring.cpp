@@ -76,15 +76,18 @@ void ScoringStep::add_component(const Problem& problem, const Evaluation& at, In
       const double half =
           (a == b ? 0.5 : 1 / std::numbers::sqrt2) / (moving.scales[a] * moving.scales[b]);
       std::vector<double>& direction = directions.emplace_back(at.mean.size());
+      double known = 0;
       for (Index level = 0; level < component.levels; ++level) {
         const Index i = at.places[component.coordinate(level)];
         if (i < 0) continue;
         const double size = half * at.part(problem, c, level);
         direction[i + a] += size * at.mean[i + b];
         direction[i + b] += size * at.mean[i + a];
+        for (Index k = 0; k < at.known.rows(); ++k)
+          known += 2 * size * at.known(k, i + a) * at.known(k, i + b);
       }
       const double fit = dot(direction.data(), at.mean.data(), std::ssize(at.mean)) / at.noise;
-      model_.gradient.push_back(2 * half * freedom(a, b) - fit);
+      model_.gradient.push_back(2 * half * freedom(a, b) + known - fit);
       moving.freedom += a == b ? levels : 0;
       moving.fit += a == b ? fit : 0;
     }

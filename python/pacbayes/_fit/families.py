@@ -180,13 +180,14 @@ def fit_family(
             )
             for sums, fit in zip(statistics, fits, strict=True)
         ]
+        found = _centred(found, blocks) if many else found
         change = (sum(fit.squared_error for fit in found) - totals.squared_error) / 2
         if last:
             found = _with_evidence(found, statistics, totals.loss + change, totals.weight)
             converged = settled and all(fit.converged for fit in found)
             found = [replace(fit, converged=converged, steps=passes) for fit in found]
             return FamilyFit(
-                tuple(_centred(found, blocks) if many else found),
+                tuple(found),
                 max(totals.deviance + 2 * change, 0.0),
                 1 / step.excess if step.excess else math.inf,
                 runaway or (not counts and totals.mistakes == 0),
@@ -224,9 +225,16 @@ def _with_evidence(
 
 
 def _centred(fits: Sequence[BlockFit], blocks: Sequence[Block]) -> list[BlockFit]:
-    """With each flat coefficient summing to 0 over the classes, which changes no probability."""
-    flat = np.append(np.zeros(len(fits[0].coefficients)), 1)
+    """Without what the classes have in common, which changes no probability.
+
+    Steps for each class by itself would take long to shed it. A flat coefficient then sums to 0,
+    and one with a single variance is as small as its prior can make it.
+    """
+    weights = np.array([fit.weights for fit in fits])
+    weights[:, -1] -= weights[:, -1].mean()
     for block in blocks:
-        flat[block.start : block.start + block.size] = block.flat
-    common = flat * np.mean([fit.weights for fit in fits], axis=0)
-    return [replace(fit, weights=fit.weights - common) for fit in fits]
+        ratios = np.array([1.0 if block.flat else fit.blocks[block.name].ratios for fit in fits])
+        if ratios.ndim == 1 and ratios.all():
+            own = weights[:, block.start : block.start + block.size]
+            own -= np.average(own, axis=0, weights=1 / ratios)
+    return [replace(fit, weights=row) for fit, row in zip(fits, weights, strict=True)]

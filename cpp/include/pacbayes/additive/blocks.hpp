@@ -35,7 +35,8 @@ struct BlockOptions {
   bool revive = true;
   // The statistics are those of a Newton step for another likelihood: the noise variance is 1, and
   // a second target, if any, is how the log of each row's weight changes with its score, times the
-  // score's variance.
+  // score's variance. As in lme4's glmer, the variances then maximise over the flat columns'
+  // coefficients, and integrate only the intercept.
   bool newton_step = false;
   bool covariance = true;
 };
