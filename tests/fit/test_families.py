@@ -7,7 +7,8 @@ import pytest
 from scipy import optimize, special, stats
 from sklearn.linear_model import LogisticRegression
 
-from pacbayes._data.sources import MappedSource, as_source
+from pacbayes._data.sources import MappedSource
+from pacbayes._design.inputs import as_source
 from pacbayes._fit.families import FamilyFit, fit_family, working_values
 from support.blocks import assemble, flat, group, hats, one_hot, roughness, split_design
 

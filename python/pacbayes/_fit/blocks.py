@@ -11,8 +11,8 @@ from pacbayes._base.arrays import FloatArray, as_columns
 from pacbayes._base.errors import BoundaryWarning, locate, warn
 from pacbayes._core import additive
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.statistics import Statistics
-from pacbayes._files.errors import listed
+from pacbayes._data.errors import listed
+from pacbayes._tables.statistics import Statistics
 
 
 class Block(NamedTuple):

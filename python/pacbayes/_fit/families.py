@@ -13,9 +13,9 @@ from pacbayes._base.arrays import FloatArray, require_choice
 from pacbayes._base.errors import warn
 from pacbayes._core import additive
 from pacbayes._core.additive import BlockCovariance, Family, FamilyTotals
-from pacbayes._data.sources import Batch, RowSource
-from pacbayes._data.statistics import Statistics, statistics_of_batch
+from pacbayes._data.sources import Batch, Source
 from pacbayes._fit.blocks import Block, BlockFit, fit_blocks, mean_function
+from pacbayes._tables.statistics import Statistics, statistics_of_batch
 
 FAMILIES = tuple(Family.__members__)
 # Below this tolerance the variances allow for the change that they make to the rows' weights,
@@ -95,7 +95,7 @@ class _Pass(NamedTuple):
         spread = self.covariance.variances(X, 1.0, (), self.threads) if self.covariance else ()
         totals, (targets, weights, tilts) = self.working(batch.y, batch.weights, *scores, spread)
         columns = [np.column_stack([targets[0], tilts[0]])] if self.covariance else targets
-        gather = partial(statistics_of_batch, precision="double", n_threads=self.threads or None)
+        gather = partial(statistics_of_batch, "double", self.threads or None)
         return totals, *(
             gather(Batch(batch.X, y, w)) for y, w in zip(columns, weights, strict=True)
         )
@@ -121,7 +121,7 @@ def working_values(
 
 
 def fit_family(
-    source: RowSource,
+    source: Source,
     blocks: Sequence[Block],
     family: str,
     *,
