@@ -159,7 +159,8 @@ def test_a_warm_start_needs_no_step_and_a_short_search_is_reported():
     fit = fitted(Z, y, blocks)
     for options in ({"tolerance": 1e-4}, {"max_steps": 0}):
         again = fitted(Z, y, blocks, start=fit, **options)
-        assert again.steps == 0 and again.log_evidence == pytest.approx(fit.log_evidence)
+        assert again.steps == 0
+        assert again.log_evidence == pytest.approx(fit.log_evidence)
     with pytest.warns(UserWarning, match="did not converge in 1 steps"):
         fitted(Z, y, blocks, max_steps=1).warn()
 
@@ -180,7 +181,8 @@ def test_many_levels_solve_the_normal_equations_on_any_number_of_threads():
     X = Columns.of([*map(Category, codes, sizes), x])
     blocks = [Block("a", 0, 20_000), Block("b", 20_000, 400), Block("x", 20_400, 1, flat=True)]
     fit, other = (fitted(X, y, blocks, threads=threads) for threads in (1, 3))
-    assert np.array_equal(fit.weights, other.weights) and fit.kl == other.kl
+    assert np.array_equal(fit.weights, other.weights)
+    assert fit.kl == other.kl
     effects = np.split(fit.coefficients, np.cumsum(sizes))
     left = y - fit.intercept - effects[0][codes[0]] - effects[1][codes[1]] - effects[2] * x
     for name, own, effect in zip("ab", codes, effects, strict=False):
@@ -197,7 +199,8 @@ def test_dependent_and_constant_flat_columns_are_left_out_by_name():
     fit = fitted(Z, y, blocks, names=["x", "same", "z", "mix"])
     expected = np.linalg.lstsq(np.c_[x, z, np.ones(30)], y)[0]
     np.testing.assert_allclose(fit.weights[[0, 2, 4]], expected)
-    assert fit.degrees == {"terms": 2} and fit.n_effective == 27
+    assert fit.degrees == {"terms": 2}
+    assert fit.n_effective == 27
     with pytest.warns(UserWarning, match="same.*mix"):
         fit.warn()
 
@@ -212,7 +215,8 @@ def test_a_group_that_the_rows_say_nothing_of(case):
     }
     Z, blocks = assemble(**parts[case])
     fit = fitted(Z, y, blocks)
-    assert fit.variances == {"g": 0} and fit.converged
+    assert fit.variances == {"g": 0}
+    assert fit.converged
     with pytest.warns(UserWarning, match="say nothing of the variance of .g."):
         fit.warn()
 
@@ -226,7 +230,8 @@ def test_an_exact_fit_is_reported(case):
     y = y.get(case, wide @ wide.T @ random.normal(size=80))
     fit = fitted(Z, y, blocks)
     np.testing.assert_allclose(Z @ fit.coefficients + fit.intercept, y, atol=1e-4 * y.std() + 1e-15)
-    assert fit.converged and not np.isnan(fit.log_evidence)
+    assert fit.converged
+    assert not np.isnan(fit.log_evidence)
     with pytest.warns(pb.BoundaryWarning, match="exactly"):
         fit.warn()
 

@@ -26,7 +26,7 @@ _MOST_HALVINGS = 6
 
 @dataclass(frozen=True, eq=False)
 class FamilyFit:
-    """Laplace's approximation, with one fit on the link's scale, or one for each of many classes."""
+    """Laplace's approximation: one fit on the link's scale, or one for each of many classes."""
 
     fits: tuple[BlockFit, ...]
     deviance: float
@@ -153,15 +153,16 @@ def fit_family(
         passes += 1
         if step.weights is None and not counts:  # classes start from scores of 0
             step = step._replace(weights=np.zeros((step.n_scores, statistics[0].n_features + 1)))
-        compared = step.weights is not None and step.previous is not None
-        if not totals.loss <= ceiling and halvings < _MOST_HALVINGS:
-            assert step.weights is not None and step.previous is not None
-            step, halvings = step._replace(weights=(step.weights + step.previous) / 2), halvings + 1
-            continue
+        moved = math.inf
+        if step.weights is not None and step.previous is not None:
+            if not totals.loss <= ceiling and halvings < _MOST_HALVINGS:
+                step = step._replace(weights=(step.weights + step.previous) / 2)
+                halvings += 1
+                continue
+            moved = math.inf if halvings else totals.moved
 
         excess = 0.0 if step.weights is None else totals.next_excess(step.excess)
-        moved = totals.moved + abs(totals.excess_slope * (excess - step.excess))
-        moved = moved if compared and not halvings else math.inf
+        moved += abs(totals.excess_slope * (excess - step.excess))
         # Scores that run on where the loss has stopped changing have no finite best value.
         runaway = totals.largest_move > 0.5 and moved < max(1e-5, 1e-9 * totals.weight)
         settled = moved < 10 * tolerance or runaway
