@@ -22,6 +22,9 @@ _INDEPENDENCE = (
 )
 _CAPTION = "The bound, beside the loss on the rows it counted and that of a constant prediction."
 _TRIVIAL = "trivial"
+_UNITS = ("row", "group")
+# Certificates saved by release 0.1 lack these fields.
+_OPTIONAL = ("unit", "group_column", "n_classes")
 _OF_USERS_MODELS = ("erm", "soft_erm", "gibbs", "first_order", "tandem")
 
 
@@ -61,6 +64,13 @@ class Certificate(Described):
         Whether the statement holds at every moment of a stream at once.
     assumptions : tuple of str
         What the statement assumes besides independent, identically distributed rows.
+    unit : {"row", "group"}
+        What is drawn independently, and what ``n_counted`` counts. For groups, the statement is
+        about a random row of a new group.
+    group_column : str or None
+        The name of the column of groups, if it had one.
+    n_classes : int or None
+        For the Brier score, whose largest value is 2 if there are more than two classes.
     """
 
     bound: float = field(init=False)
@@ -80,6 +90,9 @@ class Certificate(Described):
     seed: int | None = None
     anytime: bool = False
     assumptions: tuple[str, ...] = ()
+    unit: str = "row"
+    group_column: str | None = None
+    n_classes: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in self._in_plain_types().items():
@@ -103,7 +116,9 @@ class Certificate(Described):
 
     def __str__(self) -> str:
         moment = " at every moment of the stream" if self.anytime else ""
-        claim = self._loss.claim(_SUBJECTS[self.predictor], self.bound)
+        claim = self._loss.claim(_SUBJECTS[self.predictor], self.bound, self._new_data)
+        if self.unit == "group":
+            moment += f" from {self.n_counted:,} group{'s' * (self.n_counted != 1)}"
         return (
             f"With {confidence(self.delta)} confidence{moment}, "
             f"{claim}{self._clip()}{self._caveat()}."
@@ -121,7 +136,10 @@ class Certificate(Described):
     def from_dict(cls, values: Mapping[str, Any]) -> Certificate:
         """Rebuild a certificate from `to_dict`, checking that its terms give its bound."""
         try:
-            given = {item.name: values[item.name] for item in fields(cls) if item.init}
+            names = [item.name for item in fields(cls) if item.init]
+            given = {
+                name: values[name] for name in names if name in values or name not in _OPTIONAL
+            }
             given["terms"] = {
                 name: math.inf if term is None else term for name, term in given["terms"].items()
             }
@@ -167,13 +185,24 @@ class Certificate(Described):
 
     @property
     def _loss(self) -> Loss:
-        return LOSSES[self.loss](self.target_range, self.tolerance)
+        return LOSSES[self.loss](self.target_range, self.tolerance, self.n_classes)
+
+    @property
+    def _new_data(self) -> str:
+        if self.unit == "row":
+            return "new data"
+        name = "group" if self.group_column is None else repr(self.group_column)
+        return f"a random row of a new {name}"
 
     def _in_plain_types(self) -> dict[str, Any]:
-        kinds = dict.fromkeys(("delta", "scale", "empirical_risk", "baseline", "tolerance"), float)
+        kinds: dict[str, type] = dict.fromkeys(
+            ("delta", "scale", "empirical_risk", "baseline", "tolerance"), float
+        )
+        kinds |= dict.fromkeys(("n_samples", "n_counted", "seed", "n_classes"), int)
+        kinds["group_column"] = str
         plain: dict[str, Any] = {
             name: kind(getattr(self, name))
-            for name, kind in (kinds | {"n_samples": int, "n_counted": int, "seed": int}).items()
+            for name, kind in kinds.items()
             if getattr(self, name) is not None
         }
         if self.target_range is not None:
@@ -190,6 +219,8 @@ class Certificate(Described):
             raise ValueError(f"loss must be one of {tuple(LOSSES)}, got {self.loss!r}")
         if self.predictor not in _SUBJECTS:
             raise ValueError(f"predictor must be one of {tuple(_SUBJECTS)}, got {self.predictor!r}")
+        if self.unit not in _UNITS:
+            raise ValueError(f"unit must be one of {_UNITS}, got {self.unit!r}")
         if not 0 < self.terms.get("delta", self.delta) <= self.delta <= 1:
             raise ValueError(f"delta must be in (0, 1] and cover its terms' own, got {self.delta}")
         if not 0 <= self.n_counted <= self.n_samples:
@@ -231,6 +262,8 @@ class Claim:
     seed: int | None = None
     anytime: bool = False
     assumptions: tuple[str, ...] = ()
+    unit: str = "row"
+    group_column: str | None = None
 
     def proved(
         self, formula: str, terms: dict[str, Any], risk: float | None, factor: float = 1.0
@@ -258,6 +291,7 @@ class Claim:
             "loss": loss.name,
             "tolerance": loss.tolerance,
             "target_range": loss.target_range,
+            "n_classes": loss.n_classes,
             "assumptions": self.assumptions + loss.assumptions,
         }
         return Certificate(**shared, **proof)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.certificate import Certificate, Claim
-from pacbayes._certify.losses import UNBOUNDED, WrongClass
+from pacbayes._certify.losses import UNBOUNDED, WrongSign
 from pacbayes._certify.passes import Scorer
 from pacbayes._core import glm
 from pacbayes._core.linear import LinearModel
@@ -27,7 +27,7 @@ def certify_gaussian_classifier(
 ) -> Certificate:
     """`errors` are a Gaussian posterior's and then its mean's, whose risk is at most double."""
     claim = Claim(
-        loss=WrongClass(),
+        loss=WrongSign(),
         delta=delta,
         predictor=predictor,
         method=method,
@@ -56,7 +56,7 @@ def certify_logistic(
 def _count_errors(
     posterior: LinearModel, draws_labels: bool, threads: int, batch: Batch, parts: object
 ) -> FloatArray:
-    X, y, loss = batch.X.blocks, batch.y, WrongClass()
+    X, y, loss = batch.X.blocks, batch.y, WrongSign()
     if draws_labels:
         wrong = np.where(y == 1, *posterior.probabilities(X, threads).T)
     else:

@@ -33,6 +33,7 @@ class Loss:
 
     target_range: tuple[float, float] | None = None
     tolerance: float | None = None
+    n_classes: int | None = None
 
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
         """Each row's loss. The predictions are already clipped to `clip`."""
@@ -88,8 +89,8 @@ class Loss:
     def estimate_text(self, risk: float) -> str:
         return f"{risk:.1%}" if self.zero_one else f"{risk:.3g}"
 
-    def claim(self, subject: str, bound: float) -> str:
-        return f"{subject}'s mean loss on new data is at most {self.bound_text(bound)}"
+    def claim(self, subject: str, bound: float, data: str) -> str:
+        return f"{subject}'s mean loss on {data} is at most {self.bound_text(bound)}"
 
 
 class SquaredError(Loss):
@@ -122,8 +123,33 @@ class SquaredError(Loss):
     def estimate_text(self, risk: float) -> str:
         return f"RMSE {self.bound_text(risk)}"
 
-    def claim(self, subject: str, bound: float) -> str:
-        return f"{subject}'s RMSE on new data is at most {self.bound_text(bound)}"
+    def claim(self, subject: str, bound: float, data: str) -> str:
+        return f"{subject}'s RMSE on {data} is at most {self.bound_text(bound)}"
+
+
+class AbsoluteError(Loss):
+    name = "absolute_error"
+    convex = numeric = True
+    title = "Mean absolute error"
+
+    def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
+        losses: FloatArray = np.abs(predictions - y) / self.width
+        return losses
+
+    def baseline(self, targets: NDArray[Any], variance: float) -> float | None:
+        return float(np.abs(targets - np.median(targets)).mean()) if len(targets) else None
+
+    def check(self) -> None:
+        if self.target_range is None:
+            raise ValueError("a certificate of absolute error needs a target_range")
+        super().check()
+
+    @property
+    def scale(self) -> float:
+        return self.width
+
+    def claim(self, subject: str, bound: float, data: str) -> str:
+        return f"{subject}'s mean absolute error on {data} is at most {self.bound_text(bound)}"
 
 
 class Miss(Loss):
@@ -154,42 +180,114 @@ class Miss(Loss):
     def title(self) -> str:
         if self.tolerance == math.inf:
             return "Predictions that miss (no tolerance could be certified)"
-        return f"Predictions that miss by more than {rounded_up(self._limit, 4)}"
+        return f"Predictions that miss by more than {self._limit_text}"
 
-    def claim(self, subject: str, bound: float) -> str:
+    def claim(self, subject: str, bound: float, data: str) -> str:
         if self.tolerance == math.inf:
             return f"no finite tolerance can be certified for {subject} from so few rows"
-        share = f"at most {self.bound_text(bound)} of {subject}'s predictions on new data"
-        return f"{share} miss by more than {rounded_up(self._limit, 4)}"
+        share = f"at most {self.bound_text(bound)} of {subject}'s predictions on {data}"
+        return f"{share} miss by more than {self._limit_text}"
 
     @property
     def _limit(self) -> float:
         assert self.tolerance is not None
         return self.tolerance
 
+    @property
+    def _limit_text(self) -> str:
+        return rounded_up(self._limit, 4)
+
+
+class RelativeMiss(Miss):
+    """The tolerance is a share of the true value, so only a prediction of 0 is near a true 0."""
+
+    name = "relative"
+
+    def errors(self, predictions: FloatArray, y: NDArray[Any]) -> FloatArray:
+        errors = super().errors(predictions, y)
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.divide(errors, np.abs(y), out=errors, where=errors != 0)
+
+    def under_gaussian(self) -> core.GaussianLoss:
+        return Loss.under_gaussian(self)
+
+    def baseline(self, targets: NDArray[Any], variance: float) -> float:
+        """Each target accepts an interval of constants; the best is in the most intervals."""
+        if self._limit == math.inf or len(targets) == 0:
+            return 0.0
+        reach = self._limit * np.abs(targets)
+        starts, ends = np.sort(targets - reach), np.sort(targets + reach)
+        covered = np.arange(1, len(starts) + 1) - np.searchsorted(ends, starts)
+        return float(1 - covered.max() / len(starts))
+
+    @property
+    def _limit_text(self) -> str:
+        return f"{percent_rounded_up(self._limit, 4)} of the true value"
+
 
 class WrongClass(Loss):
-    """For labels of 0 and 1, and a prediction that is positive for the label 1."""
+    """For predictions and targets that are codes of classes."""
 
     name = "zero_one"
     zero_one = True
     title = "Error rate"
 
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
-        wrong: NDArray[np.bool_] = (predictions > 0) != y
+        wrong: NDArray[np.bool_] = predictions != y
         return wrong
-
-    def under_gaussian(self) -> core.GaussianLoss:
-        return core.GaussianLoss.wrong_sign()
 
     def baseline(self, targets: NDArray[Any], variance: float) -> float:
         return float(1 - np.unique_counts(targets).counts.max() / len(targets))
 
-    def claim(self, subject: str, bound: float) -> str:
-        return f"at most {self.bound_text(bound)} of {subject}'s predictions on new data are wrong"
+    def claim(self, subject: str, bound: float, data: str) -> str:
+        return f"at most {self.bound_text(bound)} of {subject}'s predictions on {data} are wrong"
 
 
-LOSSES: dict[str, type[Loss]] = {loss.name: loss for loss in (SquaredError, Miss, WrongClass, Loss)}
+class WrongSign(WrongClass):
+    """For the codes 0 and 1, and a score that is positive for the code 1."""
+
+    def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
+        return super().values(predictions > 0, y)  # type: ignore[arg-type]
+
+    def under_gaussian(self) -> core.GaussianLoss:
+        return core.GaussianLoss.wrong_sign()
+
+
+class Brier(Loss):
+    """For codes of classes, and a column of probabilities for each, or one for the code 1 of two.
+
+    Its units are scikit-learn's: up to 1 for two classes, and up to 2 for more.
+    """
+
+    name = "brier"
+    convex = True
+    title = "Brier score"
+
+    def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
+        if predictions.ndim == 1:
+            return np.square(predictions - y, dtype=np.float64)
+        # A class with no column was given the probability 0.
+        truth = y[:, None] == np.arange(predictions.shape[1])
+        squares = np.square(predictions - truth).sum(axis=1) + ~truth.any(axis=1)
+        losses: FloatArray = np.minimum(squares / 2, 1.0)
+        return losses
+
+    def baseline(self, targets: NDArray[Any], variance: float) -> float:
+        shares = np.unique_counts(targets).counts / len(targets)
+        return self.scale * max(float(1 - shares @ shares), 0.0) / 2
+
+    @property
+    def scale(self) -> float:
+        return 2.0 if (self.n_classes or 2) > 2 else 1.0
+
+    def claim(self, subject: str, bound: float, data: str) -> str:
+        return f"{subject}'s Brier score on {data} is at most {self.bound_text(bound)}"
+
+
+LOSSES: dict[str, type[Loss]] = {
+    loss.name: loss
+    for loss in (SquaredError, AbsoluteError, Miss, RelativeMiss, WrongClass, Brier, Loss)
+}
 
 
 def regression_loss(name: Any, target_range: Any, tolerance: Any, miss_rate: Any = None) -> Loss:

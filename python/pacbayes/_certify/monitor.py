@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -256,9 +256,8 @@ class RiskMonitor:
     def _to_state(self) -> dict[str, Any]:
         refuse_saving(self._model)
         progress, settings = self._progress, {"delta": self._delta, "predictor": self._predictor}
-        state: dict[str, Any] = {
-            "settings": {"loss": self._loss.name, **asdict(self._loss), **settings}
-        }
+        loss = {name: getattr(self._loss, name) for name in ("target_range", "tolerance")}
+        state: dict[str, Any] = {"settings": {"loss": self._loss.name, **loss, **settings}}
         if progress is None:
             return state | {"progress": None}
         return state | {

@@ -7,8 +7,8 @@ def rounded_up(value: float | Decimal, digits: int = 3) -> str:
     return _printed(value, digits, ROUND_CEILING)
 
 
-def percent_rounded_up(rate: float) -> str:
-    return f"{rounded_up(100 * Decimal(repr(rate)))}%"
+def percent_rounded_up(rate: float, digits: int = 3) -> str:
+    return f"{rounded_up(100 * Decimal(str(rate)), digits)}%"
 
 
 def confidence(delta: float) -> str:

@@ -13,7 +13,7 @@ from pacbayes._base.arrays import FloatArray, require_choice, thread_count
 from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.engine import Method, Outcome
 from pacbayes._certify.logistic_learner import LogisticLearner
-from pacbayes._certify.losses import WrongClass
+from pacbayes._certify.losses import WrongSign
 from pacbayes._certify.predictor import Predictor
 from pacbayes._data.splitting import refuse_fit_arguments
 from pacbayes._design.features import Features, refuse_saving
@@ -87,7 +87,7 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         if self.prior == "data_free":
             rows.require_fixed_columns()
         learner = LogisticLearner(thread_count(self.n_threads))
-        self._certify(X, rows.source, learner, WrongClass(), method)
+        self._certify(X, rows.source, learner, WrongSign(), method)
         self.classes_ = rows.classes
         return self
 
