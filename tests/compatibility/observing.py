@@ -34,6 +34,8 @@ def answers(model):
         return {"log_evidence": model.log_evidence.tolist(), "kl": model.kl.tolist()}
     certificate = certificate_of(model)
     found = answers(certificate) if certificate else {}
+    if hasattr(model, "rows_needed"):
+        return found | {"threshold": model.threshold}
     if hasattr(model, "risks"):
         return found | {"weights": model.weights.tolist()}
     rows = inputs(model)[:3]

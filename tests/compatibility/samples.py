@@ -106,6 +106,7 @@ SAVED = {
     "map": lambda: pb.MAPRegressor("laplace").fit(X, Y),
     "sweep": lambda: pb.sweep(X, Y, [30, 120], prior_variance=1, noise_variance=100),
     "certificate": lambda: certified(**RANGE).certificate_,
+    "threshold": lambda: pb.certify_threshold(LABELS, Y, recall=0.8, positive="yes"),
     "certified-regressor": lambda: certified(**RANGE),
     "certified-tolerance": lambda: certified(**TOLERANCE),
     "certified-gibbs": lambda: certified(**TOLERANCE | GIBBS, method="pac_bayes"),

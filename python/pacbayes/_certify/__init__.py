@@ -4,5 +4,7 @@ losses, learner, linear_learner, logistic_learner   what is bounded, and what is
 engine, study, passes                                which rows learn and which are counted
 methods, pac_bayes, search                           the constructions of docs/certificates.md
 predictor, certificate                               what comes out
-monitor                                              the same for a stream
+monitor                                              the same for a stream, with an alarm
+sign_off, threshold                                  the same for a finished model's predictions
+coding, scoring, tallies                             its labels, its losses, and their bounds
 """

@@ -12,6 +12,7 @@ from typing import Any
 from pacbayes import bounds
 from pacbayes._base.arrays import probability
 from pacbayes._base.description import Described, Description, Figure, Section
+from pacbayes._certify.coding import plain_label
 from pacbayes._certify.losses import LOSSES, Loss, Miss
 from pacbayes._certify.rounding import confidence
 
@@ -20,12 +21,22 @@ _INDEPENDENCE = (
     "This assumes that the rows, and the new ones, are independent draws from one population. "
     "It does not hold for time series or repeated customers."
 )
+_INDEPENDENT_GROUPS = (
+    "This assumes that the groups, and the new ones, are independent draws from one population. "
+    "It says nothing of further rows of the groups that were seen."
+)
+_SEGMENTS_CAPTION = "Each segment's bound, and its loss on these rows."
+_MOST_SEGMENTS_DRAWN = 40
 _CAPTION = "The bound, beside the loss on the rows it counted and that of a constant prediction."
 _TRIVIAL = "trivial"
 _UNITS = ("row", "group")
 # Certificates saved by release 0.1 lack these fields.
-_OPTIONAL = ("unit", "group_column", "n_classes")
-_OF_USERS_MODELS = ("erm", "soft_erm", "gibbs", "first_order", "tandem")
+_OPTIONAL = (
+    *("unit", "group_column", "n_classes", "positive", "threshold"),
+    *("segments", "segment", "segment_column", "reason", "notes"),
+)
+SIGN_OFF = "sign_off"
+_OF_USERS_MODELS = ("erm", "soft_erm", "gibbs", "first_order", "tandem", SIGN_OFF)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +52,10 @@ class Certificate(Described):
         In the loss's own units: a mean squared error, or a rate.
     delta : float
         The statement is false with at most this probability.
-    loss : {"squared_error", "tolerance", "zero_one", "bounded"}
+    at_least : float or None
+        For recall and precision, ``1 - bound``: their loss is the share that is missed or wrong.
+    loss : str
+        A loss of `certify`, or "bounded" for losses that the user computed.
     predictor : {"fixed", "gibbs", "vote"}
     method : str
     formula, terms, scale
@@ -71,6 +85,18 @@ class Certificate(Described):
         The name of the column of groups, if it had one.
     n_classes : int or None
         For the Brier score, whose largest value is 2 if there are more than two classes.
+    positive : label or None
+        The class whose recall, precision, false-positive rate or Brier score is bounded.
+    threshold : float or None
+        The statement is about the rule that a row is positive if ``score >= threshold``.
+    segments : dict or None
+        A certificate for each segment. They hold together, with probability ``1 - delta``.
+    segment, segment_column : label, str or None
+        In one of those, its segment, and the name of their column if it had one.
+    reason : str or None
+        Why the rows allowed no statement.
+    notes : tuple of str
+        Remarks on the rows, which are no part of the statement.
     """
 
     bound: float = field(init=False)
@@ -93,6 +119,13 @@ class Certificate(Described):
     unit: str = "row"
     group_column: str | None = None
     n_classes: int | None = None
+    positive: Any = None
+    threshold: float | None = None
+    segments: Mapping[Any, Certificate] | None = field(default=None, hash=False)
+    segment: Any = None
+    segment_column: str | None = None
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, value in self._in_plain_types().items():
@@ -114,19 +147,45 @@ class Certificate(Described):
         """Whether the bound is below ``baseline``; None if that is unknown."""
         return None if self.baseline is None else self.bound < self.baseline
 
+    @property
+    def at_least(self) -> float | None:
+        """The guaranteed recall or precision; None for any other loss."""
+        return 1 - self.bound if self._loss.complemented else None
+
     def __str__(self) -> str:
+        lines = [self._statement]
+        if self.segments:
+            lines += [self._together, *(f"  {item._statement}" for item in self.segments.values())]
+        return "\n".join([*lines, *self.notes])
+
+    @property
+    def _together(self) -> str:
+        return (
+            f"The bounds of the segments hold all together with {confidence(self.delta)} "
+            "confidence. The bound over all rows is a separate statement."
+        )
+
+    @property
+    def _statement(self) -> str:
+        if self.reason is not None:
+            return f"Nothing can be certified{self._where(' for the rows')}: {self.reason}."
         moment = " at every moment of the stream" if self.anytime else ""
         claim = self._loss.claim(_SUBJECTS[self.predictor], self.bound, self._new_data)
         if self.unit == "group":
             moment += f" from {self.n_counted:,} group{'s' * (self.n_counted != 1)}"
         return (
             f"With {confidence(self.delta)} confidence{moment}, "
-            f"{claim}{self._clip()}{self._caveat()}."
+            f"{claim}{self._clip()}{self._rule()}{self._caveat()}{self._proviso()}."
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Return every field and the sentence as JSON values, with None for infinity."""
-        return self._to_state() | {"beats_constant": self.beats_constant, "statement": str(self)}
+        return self._to_state() | {
+            "segments": self.segments and [item.to_dict() for item in self.segments.values()],
+            "at_least": self.at_least,
+            "beats_constant": self.beats_constant,
+            "statement": self._statement,
+        }
 
     def to_json(self) -> str:
         """Return `to_dict` as JSON text."""
@@ -145,6 +204,9 @@ class Certificate(Described):
             }
             if issubclass(LOSSES.get(given["loss"], Loss), Miss) and given["tolerance"] is None:
                 given["tolerance"] = math.inf
+            if given.get("segments") is not None:
+                parts = map(cls.from_dict, given["segments"])
+                given["segments"] = {part.segment: part for part in parts}
             certificate, stated = cls(**given), float(values["bound"])
         except (KeyError, TypeError, AttributeError, OverflowError) as error:
             raise ValueError(f"not a certificate: {type(error).__name__}: {error}") from error
@@ -156,7 +218,9 @@ class Certificate(Described):
         return certificate
 
     def _to_state(self) -> dict[str, Any]:
-        return {item.name: _to_json(getattr(self, item.name)) for item in fields(self)}
+        state = {item.name: getattr(self, item.name) for item in fields(self)}
+        state["segments"] = self.segments and [part._to_state() for part in self.segments.values()]
+        return {name: _to_json(value) for name, value in state.items()}
 
     @classmethod
     def _from_state(cls, state: Mapping[str, Any]) -> Certificate:
@@ -165,41 +229,84 @@ class Certificate(Described):
     def _description(self) -> Description:
         loss = self._loss
         risks = {
-            "bound": self.bound,
+            "at least" if loss.complemented else "bound": self.bound,
             "on the counted rows": self.empirical_risk,
             "of the best constant": self.baseline,
         }
+        among = (
+            f"of {self.n_samples:,}" if self.unit == "row" else f"({self.n_samples:,} rows in all)"
+        )
         facts = [
             ("loss", loss.title),
             *((name, loss.bound_text(risk)) for name, risk in risks.items() if risk is not None),
-            ("rows counted", f"{self.n_counted:,} of {self.n_samples:,}"),
+            (f"{self.unit}s counted", f"{self.n_counted:,} {among}"),
             ("method", self.method),
             ("predictor", self.predictor),
             *([] if self.seed is None else [("seed", str(self.seed))]),
         ]
         figure = Figure(_CAPTION, "_certificates.certificate", {"result": self}, 4)
-        notes = [_INDEPENDENCE, *self.assumptions]
-        verdict = Section("Certificate", (), facts, notes, figure, lead=str(self))
+        notes = [_INDEPENDENCE if self.unit == "row" else _INDEPENDENT_GROUPS, *self.assumptions]
+        title, data = "", Section("Data")
+        if self.method == SIGN_OFF:
+            title, data = (
+                "Sign-off",
+                Section("Data", notes=[f"{self.n_samples:,} rows.", *self.notes]),
+            )
+        else:
+            notes += self.notes
+        verdict = Section("Certificate", (), facts, notes, figure, lead=self._statement)
         terms = Section(f"Terms of the formula {self.formula}", (), list(self.terms.items()))
-        return Description("", [terms] if self.terms else [], self.to_dict, verdict=verdict)
+        sections = [self._of_segments([*self.segments.values()])] if self.segments else []
+        return Description(
+            title, sections + [terms] * bool(self.terms), self.to_dict, data, verdict
+        )
+
+    def _of_segments(self, parts: list[Certificate]) -> Section:
+        loss, searched = self._loss, any(part.tolerance != self.tolerance for part in parts)
+        limit = "at least" if loss.complemented else "at most"
+        header = [parts[0].segment_column or "segment", f"{self.unit}s counted", "on those", limit]
+        rows: list[list[object]] = []
+        for part in parts:
+            risks = (part.empirical_risk, part.bound)
+            texts = [None if risk is None else loss.bound_text(risk) for risk in risks]
+            rows.append([str(part.segment), f"{part.n_counted:,}", *texts])
+            if searched:
+                rows[-1].append(None if part.reason else part._loss._limit_text)  # type: ignore[attr-defined]
+        notes = [text for text in parts[0].assumptions if text not in self.assumptions]
+        notes += [part._statement for part in parts if part.reason]
+        figure = Figure(
+            _SEGMENTS_CAPTION, "_certificates.segments", {"result": self}, len(parts) + 2
+        )
+        drawn = None if searched or len(parts) > _MOST_SEGMENTS_DRAWN else figure
+        header += ["miss by more than"] * searched
+        return Section("Segments", header, rows, notes, drawn, lead=self._together)
 
     @property
     def _loss(self) -> Loss:
-        return LOSSES[self.loss](self.target_range, self.tolerance, self.n_classes)
+        return LOSSES[self.loss](self.target_range, self.tolerance, self.n_classes, self.positive)
 
     @property
     def _new_data(self) -> str:
         if self.unit == "row":
-            return "new data"
+            return self._where("new data") or "new data"
         name = "group" if self.group_column is None else repr(self.group_column)
-        return f"a random row of a new {name}"
+        rows = f"a random row of a new {name}"
+        return self._where(rows) or rows
+
+    def _where(self, rows: str) -> str:
+        if self.segment is None:
+            return ""
+        if self.segment_column is None:
+            return f"{rows} in the segment {self.segment!r}"
+        return f"{rows} where {self.segment_column!r} is {self.segment!r}"
 
     def _in_plain_types(self) -> dict[str, Any]:
-        kinds: dict[str, type] = dict.fromkeys(
+        kinds: dict[str, Any] = dict.fromkeys(
             ("delta", "scale", "empirical_risk", "baseline", "tolerance"), float
         )
         kinds |= dict.fromkeys(("n_samples", "n_counted", "seed", "n_classes"), int)
-        kinds["group_column"] = str
+        kinds |= dict.fromkeys(("group_column", "segment_column", "reason"), str)
+        kinds |= {"threshold": float, "positive": plain_label, "segment": plain_label}
         plain: dict[str, Any] = {
             name: kind(getattr(self, name))
             for name, kind in kinds.items()
@@ -212,6 +319,7 @@ class Certificate(Described):
             name: _plain(term) for name, term in self.terms.items() if term is not None
         }
         plain["assumptions"] = tuple(map(str, self.assumptions))
+        plain["notes"] = tuple(map(str, self.notes))
         return plain | {"anytime": bool(self.anytime), "method": str(self.method)}
 
     def _check(self) -> None:
@@ -225,6 +333,9 @@ class Certificate(Described):
             raise ValueError(f"delta must be in (0, 1] and cover its terms' own, got {self.delta}")
         if not 0 <= self.n_counted <= self.n_samples:
             raise ValueError(f"cannot count {self.n_counted} rows out of {self.n_samples}")
+        spent = sum(part.terms.get("delta", 0) for part in (self.segments or {}).values())
+        if spent > self.delta * (1 + 1e-9):
+            raise ValueError(f"the segments spend a delta of {spent}, more than {self.delta}")
         self._loss.check()
         sizes = {name: getattr(self, name) for name in ("scale", "empirical_risk", "baseline")}
         for name, value in (sizes | {"the largest loss": self._loss.scale}).items():
@@ -237,6 +348,15 @@ class Certificate(Described):
         if self.target_range is None or not (watched or self.method in _OF_USERS_MODELS):
             return ""
         return " when its predictions are clipped to [{:.15g}, {:.15g}]".format(*self.target_range)
+
+    def _rule(self) -> str:
+        if self.threshold is None:
+            return ""
+        return f" when a score of {self.threshold!r} or more counts as positive"
+
+    def _proviso(self) -> str:
+        whole = self.method == SIGN_OFF and self.segment is None
+        return ", provided that the model has not seen these rows" * whole
 
     def _caveat(self) -> str:
         if self.tolerance == math.inf:
@@ -264,6 +384,11 @@ class Claim:
     assumptions: tuple[str, ...] = ()
     unit: str = "row"
     group_column: str | None = None
+    threshold: float | None = None
+    segments: Mapping[Any, Certificate] | None = None
+    segment: Any = None
+    segment_column: str | None = None
+    notes: tuple[str, ...] = ()
 
     def proved(
         self, formula: str, terms: dict[str, Any], risk: float | None, factor: float = 1.0
@@ -278,20 +403,26 @@ class Claim:
             empirical_risk=None if risk is None else scale * risk,
         )
 
-    def unproved(self) -> Certificate:
+    def unproved(self, reason: str | None = None) -> Certificate:
         """The certificate that counts no rows: its bound is the largest possible loss."""
         return self._certificate(
-            formula=_TRIVIAL, terms={}, scale=self.loss.scale, n_counted=0, empirical_risk=None
+            formula=_TRIVIAL,
+            terms={},
+            scale=self.loss.scale,
+            n_counted=0,
+            empirical_risk=None,
+            reason=reason,
         )
 
     def _certificate(self, **proof: Any) -> Certificate:
         loss = self.loss
-        shared = {item.name: getattr(self, item.name) for item in fields(self)} | {
+        shared: dict[str, Any] = {item.name: getattr(self, item.name) for item in fields(self)} | {
             "delta": probability("delta", self.delta),
             "loss": loss.name,
             "tolerance": loss.tolerance,
             "target_range": loss.target_range,
             "n_classes": loss.n_classes,
+            "positive": loss.positive,
             "assumptions": self.assumptions + loss.assumptions,
         }
         return Certificate(**shared, **proof)

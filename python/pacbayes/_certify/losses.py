@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.arrays import FloatArray, optional_number, probability, require_choice
-from pacbayes._certify.rounding import percent_rounded_up, rounded_up
+from pacbayes._certify.rounding import complement_rounded_down, percent_rounded_up, rounded_up
 from pacbayes._core import certificates as core
 
 UNBOUNDED = (-math.inf, math.inf)
@@ -30,10 +30,13 @@ class Loss:
     zero_one: ClassVar[bool] = False
     # Whether the target is a number, and not a class.
     numeric: ClassVar[bool] = False
+    # Whether people speak of one minus the risk, which is then bounded from below.
+    complemented: ClassVar[bool] = False
 
     target_range: tuple[float, float] | None = None
     tolerance: float | None = None
     n_classes: int | None = None
+    positive: str | int | float | None = None
 
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
         """Each row's loss. The predictions are already clipped to `clip`."""
@@ -93,9 +96,17 @@ class Loss:
         return f"{subject}'s mean loss on {data} is at most {self.bound_text(bound)}"
 
 
-class SquaredError(Loss):
-    name = "squared_error"
+class _ErrorInRange(Loss):
     convex = numeric = True
+
+    def check(self) -> None:
+        if self.target_range is None:
+            raise ValueError(f"a certificate of {self.name.replace('_', ' ')} needs a target_range")
+        super().check()
+
+
+class SquaredError(_ErrorInRange):
+    name = "squared_error"
     title = "RMSE"
 
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
@@ -107,11 +118,6 @@ class SquaredError(Loss):
 
     def baseline(self, targets: NDArray[Any], variance: float) -> float:
         return variance
-
-    def check(self) -> None:
-        if self.target_range is None:
-            raise ValueError("a certificate of squared error needs a target_range")
-        super().check()
 
     @property
     def scale(self) -> float:
@@ -127,9 +133,8 @@ class SquaredError(Loss):
         return f"{subject}'s RMSE on {data} is at most {self.bound_text(bound)}"
 
 
-class AbsoluteError(Loss):
+class AbsoluteError(_ErrorInRange):
     name = "absolute_error"
-    convex = numeric = True
     title = "Mean absolute error"
 
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
@@ -138,11 +143,6 @@ class AbsoluteError(Loss):
 
     def baseline(self, targets: NDArray[Any], variance: float) -> float | None:
         return float(np.abs(targets - np.median(targets)).mean()) if len(targets) else None
-
-    def check(self) -> None:
-        if self.target_range is None:
-            raise ValueError("a certificate of absolute error needs a target_range")
-        super().check()
 
     @property
     def scale(self) -> float:
@@ -206,7 +206,8 @@ class RelativeMiss(Miss):
     def errors(self, predictions: FloatArray, y: NDArray[Any]) -> FloatArray:
         errors = super().errors(predictions, y)
         with np.errstate(divide="ignore", over="ignore"):
-            return np.divide(errors, np.abs(y), out=errors, where=errors != 0)
+            np.divide(errors, np.abs(y), out=errors, where=errors != 0)
+        return errors
 
     def under_gaussian(self) -> core.GaussianLoss:
         return Loss.under_gaussian(self)
@@ -253,6 +254,65 @@ class WrongSign(WrongClass):
         return core.GaussianLoss.wrong_sign()
 
 
+class WrongAmong(WrongClass):
+    """The error rate among some rows. Predictions and targets say whether a row is positive."""
+
+    measure: ClassVar[str]
+    # The rows that count, for a sentence.
+    among: ClassVar[str]
+
+    def counts(self, predictions: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+        """Whether each row counts."""
+        raise NotImplementedError
+
+    def baseline(self, targets: NDArray[Any], variance: float) -> None:  # type: ignore[override]
+        """Some constant is perfect by this measure alone, so that says nothing."""
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return f"{self.measure.capitalize()} for the class {self.positive!r}"
+
+    def readable(self, risk: float) -> float:
+        return 1 - risk if self.complemented else risk
+
+    def bound_text(self, risk: float) -> str:
+        return complement_rounded_down(risk) if self.complemented else super().bound_text(risk)
+
+    def estimate_text(self, risk: float) -> str:
+        return super().estimate_text(self.readable(risk))
+
+    def claim(self, subject: str, bound: float, data: str) -> str:
+        limit = f"at {'least' if self.complemented else 'most'} {self.bound_text(bound)}"
+        return f"{subject}'s {self.measure} for the class {self.positive!r} on {data} is {limit}"
+
+
+class Recall(WrongAmong):
+    name = measure = "recall"
+    among = "is of the class"
+    complemented = True
+
+    def counts(self, predictions: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+        return y
+
+
+class Precision(WrongAmong):
+    name = measure = "precision"
+    among = "is predicted to be of the class"
+    complemented = True
+
+    def counts(self, predictions: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+        return predictions
+
+
+class FalsePositiveRate(WrongAmong):
+    name = "false_positive_rate"
+    measure = "false-positive rate"
+    among = "is outside the class"
+
+    def counts(self, predictions: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+        return ~y
+
+
 class Brier(Loss):
     """For codes of classes, and a column of probabilities for each, or one for the code 1 of two.
 
@@ -265,7 +325,7 @@ class Brier(Loss):
 
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
         if predictions.ndim == 1:
-            return np.square(predictions - y, dtype=np.float64)
+            return np.asarray(np.square(predictions - y), np.float64)
         # A class with no column was given the probability 0.
         truth = y[:, None] == np.arange(predictions.shape[1])
         squares = np.square(predictions - truth).sum(axis=1) + ~truth.any(axis=1)
@@ -281,12 +341,15 @@ class Brier(Loss):
         return 2.0 if (self.n_classes or 2) > 2 else 1.0
 
     def claim(self, subject: str, bound: float, data: str) -> str:
-        return f"{subject}'s Brier score on {data} is at most {self.bound_text(bound)}"
+        score = "Brier score" + f" for the class {self.positive!r}" * (self.positive is not None)
+        return f"{subject}'s {score} on {data} is at most {self.bound_text(bound)}"
 
 
-LOSSES: dict[str, type[Loss]] = {
-    loss.name: loss
-    for loss in (SquaredError, AbsoluteError, Miss, RelativeMiss, WrongClass, Brier, Loss)
+CLASS_LOSSES: dict[str, type[Loss]] = {
+    loss.name: loss for loss in (WrongClass, Brier, Recall, Precision, FalsePositiveRate)
+}
+LOSSES: dict[str, type[Loss]] = CLASS_LOSSES | {
+    loss.name: loss for loss in (SquaredError, AbsoluteError, Miss, RelativeMiss, Loss)
 }
 
 

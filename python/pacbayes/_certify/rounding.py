@@ -11,9 +11,18 @@ def percent_rounded_up(rate: float, digits: int = 3) -> str:
     return f"{rounded_up(100 * Decimal(str(rate)), digits)}%"
 
 
+def complement_rounded_down(rate: float) -> str:
+    """1 - rate as a percentage."""
+    return _complement(rate, 3)
+
+
 def confidence(delta: float) -> str:
-    level = Context(rounding=ROUND_FLOOR).fma(-100, Decimal(repr(delta)), 100)
-    return f"{_printed(level, 12, ROUND_FLOOR)}%"
+    return _complement(delta, 12)
+
+
+def _complement(rate: float, digits: int) -> str:
+    rest = Context(rounding=ROUND_FLOOR).fma(-100, Decimal(str(rate)), 100)
+    return f"{_printed(rest.copy_abs(), digits, ROUND_FLOOR)}%"
 
 
 def _printed(value: float | Decimal, digits: int, rounding: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pacbayes._cli import files, results
+from pacbayes._cli import files, results, sign_off
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.fit import require_two_classes
 from pacbayes._design.table_design import TableDesign
@@ -25,6 +25,10 @@ def run(arguments: Namespace) -> None:
     if arguments.target_range and not arguments.target_range[0] < arguments.target_range[1]:
         raise UsageError("--target-range takes the low end first, and a higher one second")
     files.check_outputs(arguments)
+    if arguments.predictions:
+        sign_off.run(arguments)
+        return
+    sign_off.refuse_its_options(arguments)
     options = {name: getattr(arguments, name) for name in ("delta", "method", "predictor", "prior")}
     options |= {"random_state": arguments.seed, "n_threads": arguments.threads}
     with Progress("certifying") as progress:
@@ -45,7 +49,7 @@ def _regression(table: Table, arguments: Namespace, options: dict[str, Any]) -> 
             "classes. Without them, the bound is on the rate of wrong answers"
         )
     estimator = CertifiedRegressor(
-        loss="tolerance" if arguments.tolerance or arguments.miss_rate else "squared_error",
+        loss=sign_off.implied_loss(arguments),
         target_range=arguments.target_range and tuple(arguments.target_range),
         tolerance=arguments.tolerance,
         miss_rate=arguments.miss_rate,

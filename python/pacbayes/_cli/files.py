@@ -9,7 +9,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from pacbayes._base.writing import own_descriptor
 from pacbayes._cli import console, flags, stopping
@@ -38,15 +38,22 @@ def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table
 
 
 def open_model(path: str, *, needs_target: bool = False) -> TableModel:
-    """A saved model of one target. One without an encoding reads numbers by its columns' names."""
+    return as_model(open_saved(path), path, needs_target=needs_target)
+
+
+def open_saved(path: str) -> Any:
     try:
-        model = load(path)
+        return load(path)
     except ValueError as error:
         if path.lower().endswith(_TABLE_SUFFIXES):
             raise ValueError(
                 f"{error}. A model belongs here: 'pacbayes fit --output' saves one"
             ) from None
         raise
+
+
+def as_model(model: Any, path: str, *, needs_target: bool = False) -> TableModel:
+    """A saved model of one target. One without an encoding reads numbers by its columns' names."""
     if not isinstance(model, TableModel):
         kind = kinds.name_of(model)
         if kind not in kinds.ESTIMATORS:
@@ -63,7 +70,7 @@ def open_model(path: str, *, needs_target: bool = False) -> TableModel:
         raise ValueError(
             f"{path} has several targets, and the commands take one: use pacbayes.load"
         )
-    return model
+    return cast(TableModel, model)
 
 
 def check_outputs(arguments: Namespace) -> None:

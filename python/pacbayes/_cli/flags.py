@@ -10,6 +10,10 @@ _FORMAT_OPTIONS = (
     *("separator", "decimal", "header", "skip_lines"),
     *("text_encoding", "date_order", "missing", "sheet"),
 )
+_LOSSES = (
+    *("zero_one", "recall", "precision", "false_positive_rate", "brier"),
+    *("tolerance", "relative", "squared_error", "absolute_error"),
+)
 COLUMN_LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "A,B"}
 
 
@@ -56,6 +60,45 @@ def add_columns(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         help="counts: a row of weight 3 is that row three times (certify refuses them)",
     )
+
+
+def add_sign_off(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("a model of your own")
+    add = group.add_argument
+    add(
+        "--predictions",
+        type=values.names,
+        action="extend",
+        metavar="COLUMN",
+        help="its predictions, scores or probabilities; for several classes, a column for each",
+    )
+    add(
+        "--loss",
+        choices=_LOSSES,
+        metavar="LOSS",
+        help=f"{', '.join(_LOSSES)} (default: what the other options imply, or else zero_one)",
+    )
+    add("--positive", metavar="LABEL", help="the class that is looked for (default: 1 or true)")
+    add(
+        "--classes",
+        **COLUMN_LIST,
+        help="of several columns of probabilities (default: their names)",
+    )
+    add("--by", action=_Once, metavar="COLUMN", help="also bound each segment; all hold together")
+    add(
+        "--groups",
+        action=_Once,
+        metavar="COLUMN",
+        help="rows that share this label, such as a customer's, count as one draw",
+    )
+    either = group.add_mutually_exclusive_group().add_argument
+    for aim in ("recall", "precision"):
+        either(
+            f"--{aim}",
+            type=values.probability,
+            metavar="P",
+            help=f"choose a threshold on the scores whose {aim} is at least P",
+        )
 
 
 def add_format(parser: ArgumentParser) -> None:

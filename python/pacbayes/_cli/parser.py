@@ -183,15 +183,18 @@ def _certify(commands: Any) -> None:
     parser = _command(
         commands,
         "certify FILE... --target COLUMN",
-        "fit a model, and bound its error on new data",
+        "bound the error on new data, of a new model or of yours",
         "Fit a model and prove a bound on its error on new rows. The rows must be\n"
         "independent draws from the population that new rows will come from; their\n"
         "order in the file does not matter. Time series and repeated customers do not\n"
-        "qualify.",
+        "qualify. With --predictions nothing is fitted: the bound is for the model\n"
+        "that made them, which must not have seen these rows.",
         "exams.csv --target score --target-range 0 100",
         "houses.csv --target price --tolerance 20000 --output houses.model",
         "houses.csv --target price --miss-rate 0.1",
         "customers.csv --target churned --categorical churned",
+        "test.csv --target price --predictions estimate --tolerance 10% --by region",
+        "test.csv --target fraud --predictions score --recall 0.9 --report sign-off.html",
     )
     flags.add_files(parser)
     flags.add_columns(parser)
@@ -211,9 +214,9 @@ def _certify(commands: Any) -> None:
     either = group.add_mutually_exclusive_group().add_argument
     either(
         "--tolerance",
-        type=values.positive,
+        type=values.tolerance,
         metavar="T",
-        help="the share of predictions that miss by more than T",
+        help="the share of predictions that miss by more than T; 10%% is of the true value",
     )
     either(
         "--miss-rate",
@@ -221,6 +224,7 @@ def _certify(commands: Any) -> None:
         metavar="P",
         help="the smallest tolerance that at most this share of predictions miss",
     )
+    flags.add_sign_off(parser)
     add = parser.add_argument_group("how to bound it").add_argument
     add(
         "--delta",
@@ -323,7 +327,7 @@ def _show(commands: Any) -> None:
         commands,
         "show MODEL",
         "describe a saved model",
-        "Print a saved model as the command that made it did, or write its report.",
+        "Print a saved model or certificate as the command that made it did, or write\nits report.",
         "houses.model --report houses.html",
     )
     _add_model(parser)

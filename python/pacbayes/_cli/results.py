@@ -43,7 +43,8 @@ def publish(
     if arguments.report:
         console.say(f"wrote the report to {arguments.report}")
     if arguments.output:
-        console.say(f"saved the model to {arguments.output}")
+        kind = "model" if isinstance(result, TableModel) else "result"
+        console.say(f"saved the {kind} to {arguments.output}")
 
 
 def _for_commands(found: Description) -> Description:

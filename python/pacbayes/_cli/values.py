@@ -5,6 +5,7 @@ import math
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from decimal import Decimal
 
 _MOST_SKIPPED_LINES = 1_000_000
 
@@ -26,6 +27,18 @@ finite = _number("a number", math.isfinite)
 positive = _number("a positive number", lambda value: 0 < value < math.inf)
 positive_or_infinite = _number("a positive number or inf", lambda value: value > 0)
 probability = _number("a number between 0 and 1, such as 0.05 or 0.95", lambda value: 0 < value < 1)
+
+
+class Share(float):
+    """A number that was written as a percentage."""
+
+
+def tolerance(text: str) -> float:
+    parse = _number("a positive number, or a percentage such as 10%", lambda x: 0 < x < math.inf)
+    number = text.strip().removesuffix("%")
+    value = parse(number)
+    # In decimal, so that 0.7% is exactly 0.007.
+    return value if number == text.strip() else Share(Decimal(repr(value)) / 100)
 
 
 def whole(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:

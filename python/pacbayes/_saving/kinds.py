@@ -15,6 +15,7 @@ ESTIMATORS = {
 }
 HOMES = ESTIMATORS | {
     "Certificate": "_certify.certificate",
+    "CertifiedThreshold": "_certify.threshold",
     "CertifiedVoters": "_certify.ensembles",
     "RiskMonitor": "_certify.monitor",
     "Selection": "_fit.selection",

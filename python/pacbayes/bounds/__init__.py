@@ -17,6 +17,7 @@ choose among J settings afterwards, or to report the least of J bounds, pass ``d
 Results are not clipped to the range of the loss. Scalars give a float, and anything else an array.
 """
 
+from pacbayes.bounds._alarm import alarm
 from pacbayes.bounds._bounded import (
     anytime,
     catoni,
@@ -41,6 +42,7 @@ from pacbayes.bounds._unbounded import (
 )
 
 __all__ = [
+    "alarm",
     "alquier",
     "anytime",
     "binary_kl",

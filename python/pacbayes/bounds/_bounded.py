@@ -189,6 +189,7 @@ def product(
 
     `log_product` is ``np.log1p(-bet * losses).sum()``. Assumes i.i.d. rows, n losses in [0, 1],
     and a `bet` in (0, 1] fixed before them. Each row may be scored by a predictor trained on the
-    rows before it; the bound is then on the mean of those predictors' risks.
+    rows before it; the bound is then on the mean of those predictors' risks. For one fixed
+    predictor and a fixed n it holds for all bets at once, so the best may be chosen afterwards.
     """
     return broadcast(core.product, log_product=log_product, n=n, delta=delta, bet=bet)

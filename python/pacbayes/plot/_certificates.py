@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from pacbayes._certify.certificate import Certificate
-from pacbayes.plot._style import COLORS, axes_or_new
+from pacbayes.plot._style import COLORS, axes_or_new, plain_text
 
+_LONGEST_NAME = 40
 _RISK_LABEL = "On the counted rows"
 _BASELINE_LABEL = "Best constant prediction"
 
@@ -19,6 +21,7 @@ def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None
 
     `results` is a `RiskMonitor`, or models fitted to different numbers of rows, or their
     certificates. Only a monitor's hold all at once; otherwise each point holds by itself.
+    A monitor with an alarm also shows its level, the loss between points, and where it rang.
     """
     given = getattr(results, "history", results)
     if not isinstance(given, Iterable):
@@ -39,11 +42,30 @@ def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None
     ax.plot(sizes, risks, ".-", color=COLORS[1], label=_RISK_LABEL)
     if last.baseline is not None:
         ax.axhline(_readable(last, last.baseline), color=COLORS[-1], ls="--", label=_BASELINE_LABEL)
-    ax.set(xscale="log", xlabel="Rows", ylabel=last._loss.title, ylim=(0, None))
+    if getattr(results, "_alarm_above", None) is not None:
+        _draw_alarm(ax, shown, results._alarm_above, results.alarm)  # type: ignore[union-attr]
+    ax.set(xscale="log", xlabel="Rows", ylabel=plain_text(last._loss.title), ylim=(0, None))
     if last._loss.zero_one:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(frameon=False)
     return ax
+
+
+def _draw_alarm(ax: Axes, shown: list[Certificate], level: float, row: int | None) -> None:
+    last = shown[-1]
+    # The running mean hides a late rise, which the mean of each stretch shows.
+    counts = np.diff([item.n_counted for item in shown])
+    totals = np.diff([item.n_counted * (item.empirical_risk or 0.0) for item in shown])
+    means = [
+        _readable(last, max(total / count, 0.0) if count else None)
+        for total, count in zip(totals, counts, strict=True)
+    ]
+    edges = [item.n_samples for item in shown]
+    if means:
+        ax.stairs(means, edges, baseline=None, color=COLORS[2], label="Between two points")
+    ax.axhline(_readable(last, level), color=COLORS[3], ls=":", label="Alarm level")
+    if row is not None:
+        ax.axvline(row, color=COLORS[3], label=f"Alarm at row {row:,}")
 
 
 def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
@@ -66,9 +88,26 @@ def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
     ax.yaxis.set_inverted(True)
     ax.margins(x=0.12)
     ax.grid(False, axis="y")
-    ax.set_xlabel(result._loss.title)
+    ax.set_xlabel(plain_text(result._loss.title))
     if result._loss.zero_one:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def segments(result: Certificate, *, ax: Axes | None = None) -> Axes:
+    """Draw each segment's bound, joined to its loss on the counted rows."""
+    parts, ax = list((result.segments or {}).values()), axes_or_new(ax)
+    places = range(len(parts))
+    bounds = [_readable(part, part.bound) for part in parts]
+    risks = [_readable(part, part.empirical_risk) for part in parts]
+    ax.hlines(places, risks, bounds, color=COLORS[0], alpha=0.3)
+    ax.plot(bounds, places, "D", color=COLORS[0], label=_bound_label(result))
+    ax.plot(risks, places, "o", color=COLORS[1], label=_RISK_LABEL)
+    ax.set_yticks(places, [plain_text(str(part.segment)[:_LONGEST_NAME]) for part in parts])
+    ax.set(xlabel=plain_text(result._loss.title), ylim=(len(parts) - 0.5, -0.5))
+    if result._loss.zero_one:
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
 
