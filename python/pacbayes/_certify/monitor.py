@@ -1,4 +1,4 @@
-"""A certificate for a stream, valid at every moment."""
+"""A certificate for a stream, valid at every moment, and an alarm for a risk that rises."""
 
 import math
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from pacbayes._base.arrays import (
     as_columns,
     as_floats,
     as_targets,
+    optional_number,
     probability,
     require_choice,
     require_same_names,
@@ -24,14 +25,19 @@ from pacbayes._base.draws import draws
 from pacbayes._base.errors import locate
 from pacbayes._base.locks import lock_of
 from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.coding import plain_label
 from pacbayes._certify.linear_learner import LinearLearner
-from pacbayes._certify.losses import LOSSES, regression_loss
-from pacbayes._certify.passes import Scorer, check_targets
+from pacbayes._certify.losses import LOSSES, Brier, Loss, SquaredError
+from pacbayes._certify.passes import check_targets
 from pacbayes._certify.predictor import PREDICTORS, LinearModels, Predictor
-from pacbayes._data.sources import ArraySource, Batch
+from pacbayes._certify.scoring import Scoring, named_loss
+from pacbayes._core import certificates as core
+from pacbayes._core.tallies import UNCOUNTED
+from pacbayes._data.sources import Batch
 from pacbayes._data.splitting import refuse_weights, resolve_seed
 from pacbayes._design.features import refuse_saving
 from pacbayes._tables.statistics import Statistics
+from pacbayes.bounds._alarm import Watch
 
 # The best bet falls as the stream grows, so all of these run at once, each on its share of delta.
 _BETS = 0.95 / 2.0 ** np.arange(16)
@@ -54,6 +60,8 @@ class _Progress(NamedTuple):
     log_products: FloatArray
     first_targets: FloatArray
     history: tuple[Certificate, ...]
+    watch: Watch = Watch()
+    alarm: int | None = None
 
 
 class RiskMonitor:
@@ -68,11 +76,21 @@ class RiskMonitor:
     model : object with a `predict` method, optional
         A fitted model to watch. It must not have seen these rows and must not change. Without one,
         the monitor learns a Bayesian linear model, scoring each row before it learns from it.
-    loss, target_range, tolerance, delta, predictor, n_threads
+    loss, target_range, tolerance, positive, delta
+        As for `certify`. The losses of classes need a model to watch.
+    alarm_above : float, optional
+        Sets `alarm` once the risk has been above this level, in the units of the certificate's
+        ``bound``. That needs no independence and no random order: while each row's expected loss
+        is at most the level, given the past, it ever rings with probability at most `delta`.
+    predictor, n_threads
         As for `CertifiedRegressor`. Learning under the tolerance loss needs predictor="gibbs".
     random_state : int or NumPy generator, optional
         Seeds the draws of a Gibbs predictor.
     """
+
+    # Monitors pickled by release 0.1 lack these.
+    _alarm_above: float | None = None
+    _scoring: Scoring | None = None
 
     def __init__(
         self,
@@ -85,15 +103,30 @@ class RiskMonitor:
         predictor: str = "fixed",
         random_state: Any = None,
         n_threads: int | None = None,
+        positive: Any = None,
+        alarm_above: float | None = None,
     ) -> None:
-        if loss == "tolerance" and tolerance is None:
-            raise ValueError('loss="tolerance" needs a tolerance')
+        if loss in ("tolerance", "relative") and tolerance is None:
+            raise ValueError(f'loss="{loss}" needs a tolerance')
+        if loss == "squared_error" and target_range is None and hasattr(model, "classes_"):
+            raise ValueError("to watch a classifier, give a loss of classes: `loss='zero_one'`")
         require_choice("predictor", predictor, PREDICTORS)
-        self._loss = regression_loss(loss, target_range, tolerance)
+        self._loss = named_loss(loss, target_range, tolerance)
         self._delta, self._predictor = probability("delta", delta), predictor
         self._threads = thread_count(n_threads)
         if model is not None and not hasattr(model, "predict"):
             raise ValueError(f"model must be None or have a predict method; got {model!r}")
+        if not self._loss.numeric:
+            self._scoring = _class_scoring(model, self._loss, positive)
+            self._loss = self._scoring.loss
+        elif positive is not None:
+            raise ValueError(f"the loss {loss!r} has no `positive` class")
+        self._alarm_above = level = optional_number("alarm_above", alarm_above)
+        if level is not None and not 1e-100 <= level / self._loss.scale < 1:
+            raise ValueError(
+                f"`alarm_above` must be above 0 and below the largest loss, {self._loss.scale:g}; "
+                f"got {level}"
+            )
         if model is None and not self._loss.convex and predictor == "fixed":
             raise ValueError(
                 f'no proof covers a monitor that learns with loss="{loss}" and '
@@ -111,9 +144,17 @@ class RiskMonitor:
             return self._update(X, y)
 
     def _update(self, X: Any, y: Any) -> Self:
-        inputs = self._inputs(X)
-        y = as_targets(y, inputs.n_rows)
-        check_targets(self._loss, Batch(inputs, y))
+        scoring = self._scoring and self._scoring.copy()
+        if scoring is None:
+            inputs = self._inputs(X)
+            y = as_targets(y, inputs.n_rows)
+            check_targets(self._loss, Batch(inputs, y))
+        elif np.shape(X)[:1] == np.shape(y)[:1] == (0,):
+            return self
+        else:
+            # A classifier's rows are scored here, and go on as losses and codes of classes.
+            pairs = scoring.pairs(y, self.predict(X))
+            inputs, y = as_columns(scoring.losses(pairs)[:, None]), as_floats(pairs.y, "y")
         if inputs.n_rows == 0:
             return self
         progress, done = self._progress or self._start(inputs.n_columns), 0
@@ -124,8 +165,13 @@ class RiskMonitor:
             done = rows.stop
         if self._progress is None:
             self._names = inputs.names
-        self._progress = progress
+        self._progress, self._scoring = progress, scoring
         return self
+
+    @property
+    def alarm(self) -> int | None:
+        """The row at which the alarm rang, counted from 1 over the whole stream, or None."""
+        return None if self._progress is None else self._progress.alarm
 
     @property
     def certificate(self) -> Certificate:
@@ -139,15 +185,27 @@ class RiskMonitor:
         earlier = () if self._progress is None else self._progress.history
         return [item for item in earlier if item.n_samples < now.n_samples] + [now]
 
-    def predict(self, X: Any) -> FloatArray:
-        """What the certificate covers: a watched model's predictions are clipped to the range."""
+    def predict(self, X: Any) -> Any:
+        """What the certificate covers.
+
+        A watched model's predictions are clipped to the range. Under the Brier score they are its
+        probabilities.
+        """
+        if isinstance(self._loss, Brier):
+            probabilities = np.asarray(self._model.predict_proba(X))
+            if self._loss.positive is None:
+                return probabilities
+            return probabilities[:, _labels(self._model).index(self._loss.positive)]
+        if not self._loss.numeric:
+            return self._model.predict(X)
         inputs = self._inputs(X)
         with locate(inputs.names):
             predictor = self._mixture(self._progress or self._start(inputs.n_columns))
             return predictor.predict(inputs, self._generator, self._threads)
 
     def __str__(self) -> str:
-        return f"{self.certificate} {_RANDOM_ORDER}"
+        certificate = self.certificate
+        return " ".join([certificate._statement, _RANDOM_ORDER, *certificate.notes])
 
     def _repr_html_(self) -> str:
         return self.certificate._repr_html_()
@@ -188,7 +246,7 @@ class RiskMonitor:
         """Take rows that are all in the present block."""
         room = _TARGETS_KEPT - len(old.first_targets)
         new = old._replace(statistics=old.statistics.copy().update(X, y))
-        if room > 0 and self._loss.zero_one:
+        if room > 0 and not isinstance(self._loss, SquaredError):
             new = new._replace(first_targets=np.append(old.first_targets, y[:room]))
         warming_up = self._model is None and not old.history
         if not warming_up:
@@ -202,14 +260,28 @@ class RiskMonitor:
         return self._with_snapshot(new, warming_up) if self._model is None else new
 
     def _score(self, old: _Progress, batch: Batch) -> _Progress:
-        latest = old.snapshots._replace(functions=old.snapshots.functions[-1:])
-        scorer = Scorer(ArraySource(batch), batch.X.n_rows, self._threads)
-        total, log_products = scorer.losses(latest, self._loss, _BETS)
-        return old._replace(
-            rows_scored=np.append(old.rows_scored[:-1], old.rows_scored[-1] + batch.X.n_rows),
-            loss_sum=old.loss_sum + total,
-            log_products=old.log_products + log_products,
+        """`old` has the batch in its statistics already."""
+        parts = np.zeros(batch.X.n_rows, np.int64)
+        if self._loss.numeric:
+            latest = old.snapshots._replace(functions=old.snapshots.functions[-1:])
+            losses = self._loss.values(latest.chosen(batch.X, parts, self._threads), batch.y)
+        else:
+            losses = batch.X.to_numpy()[:, 0]
+        counted = np.flatnonzero(losses != UNCOUNTED)
+        sums = core.sum_losses(losses[counted], parts[counted], _BETS)
+        new = old._replace(
+            rows_scored=np.append(old.rows_scored[:-1], old.rows_scored[-1] + len(counted)),
+            loss_sum=old.loss_sum + float(sums[0]),
+            log_products=old.log_products + sums[1:],
         )
+        if self._alarm_above is None or old.watch.rang:
+            return new
+        watch = old.watch.after(losses[counted], self._alarm_above / self._loss.scale, self._delta)
+        if not watch.rang:
+            return new._replace(watch=watch)
+        before = int(old.statistics.n_samples) - batch.X.n_rows
+        row = before + int(counted[watch.seen - old.watch.seen - 1]) + 1
+        return new._replace(watch=watch, alarm=row)
 
     def _learnt(self, statistics: Statistics) -> LinearModels:
         model = LinearLearner(self._threads).from_statistics(statistics, self._loss)
@@ -239,6 +311,8 @@ class RiskMonitor:
         )
         if progress is None or not progress.rows_scored.any():
             return claim.unproved()
+        if progress.alarm is not None:
+            claim = replace(claim, notes=(self._alarm_note(progress.alarm),))
         variance = progress.statistics._target_variance()
         claim = replace(claim, baseline=self._loss.baseline(progress.first_targets, variance))
         n, deltas = int(progress.rows_scored.sum()), self._delta * _SHARES
@@ -246,6 +320,15 @@ class RiskMonitor:
         each = {"log_product": progress.log_products, "delta": deltas, "bet": _BETS}
         terms = {name: values[best] for name, values in each.items()} | {"n": n}
         return claim.proved("product", terms, progress.loss_sum / n)
+
+    def _alarm_note(self, row: int) -> str:
+        assert self._alarm_above is not None
+        side = "below" if self._loss.complemented else "above"
+        return (
+            f"The alarm rang at row {row:,}: by then the model had been {side} its level "
+            f"({self._loss.title}: {self._loss.readable(self._alarm_above):.6g}). If that is "
+            "because the rows have changed, the bound does not hold for new ones."
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if task := state.pop("_task", None):  # where release 0.1's pickles hold the settings
@@ -255,7 +338,10 @@ class RiskMonitor:
 
     def _to_state(self) -> dict[str, Any]:
         refuse_saving(self._model)
-        progress, settings = self._progress, {"delta": self._delta, "predictor": self._predictor}
+        progress = self._progress
+        settings = {
+            name: getattr(self, f"_{name}") for name in ("delta", "predictor", "alarm_above")
+        }
         loss = {name: getattr(self._loss, name) for name in ("target_range", "tolerance")}
         state: dict[str, Any] = {"settings": {"loss": self._loss.name, **loss, **settings}}
         if progress is None:
@@ -271,6 +357,8 @@ class RiskMonitor:
                 "log_products": progress.log_products,
                 "first_targets": progress.first_targets,
                 "history": [item._to_state() for item in progress.history],
+                "alarm_wealth": np.array(progress.watch.wealth),
+                "alarm": progress.alarm,
             },
         }
 
@@ -290,6 +378,15 @@ class RiskMonitor:
             np.asarray(saved["first_targets"], np.float64).reshape(-1),
             tuple(map(Certificate._from_state, saved["history"])),
         )
+        if monitor._alarm_above is not None:
+            wealth = np.asarray(saved["alarm_wealth"], np.float64).reshape(len(Watch().wealth))
+            if not (wealth >= 0).all():
+                raise ValueError("the monitor's alarm is damaged")
+            alarm = None if saved["alarm"] is None else int(saved["alarm"])
+            watch = Watch(
+                tuple(wealth.tolist()), int(progress.rows_scored.sum()), alarm is not None
+            )
+            progress = progress._replace(watch=watch, alarm=alarm)
         seen = progress.statistics
         shaped = (seen.n_features, seen.n_targets) == (len(snapshots.centre), 1)
         if not (shaped and progress.rows_scored.min() >= 0 and seen.n_samples < progress.block_end):
@@ -299,3 +396,19 @@ class RiskMonitor:
         monitor._names = None if names is None else tuple(map(str, names))
         monitor._progress = progress
         return monitor
+
+
+def _labels(model: Any) -> list[Any]:
+    return [plain_label(label) for label in getattr(model, "classes_", ())]
+
+
+def _class_scoring(model: Any, loss: Loss, positive: Any) -> Scoring:
+    if model is None:
+        raise ValueError(f"the loss {loss.name!r} needs a fitted classifier to watch")
+    labels = _labels(model)
+    if isinstance(loss, Brier) and not (labels and hasattr(model, "predict_proba")):
+        raise ValueError("the Brier score needs a fitted model with predict_proba and classes_")
+    if labels and positive is not None and plain_label(positive) not in labels:
+        raise ValueError(f"the `positive` class {positive!r} is not among the model's: {labels}")
+    all_columns = isinstance(loss, Brier) and positive is None
+    return Scoring(loss, positive, labels if all_columns else None)
