@@ -9,6 +9,17 @@ namespace {
 constexpr Index tile_rows = 6;
 constexpr Index tile_vectors = registers / 8;
 
+// c - a * b. GCC does not fold a negation into multiply_add.
+PACBAYES_INLINE Vector less_product(Vector a, Vector b, Vector c) {
+#if defined(__AVX512F__)
+  return _mm512_fnmadd_pd(a, b, c);
+#elif defined(__AVX2__)
+  return _mm256_fnmadd_pd(a, b, c);
+#else
+  return multiply_add(-a, b, c);
+#endif
+}
+
 // With `solves`, the rows of `left` go on past `depth` as a triangle, which is then divided out.
 template <Index rows, bool solves>
 void update_tile(const double* left, Index stride, Index depth, const double* strip, double* out) {
@@ -29,10 +40,10 @@ void update_tile(const double* left, Index stride, Index depth, const double* st
       }
       PACBAYES_UNROLL
       for (Index r = 0; r < rows; ++r) {
-        const Vector factor = in_register(broadcast(left[r * stride + k]));
+        const Vector factor = broadcast(left[r * stride + k]);
         PACBAYES_UNROLL
         for (Index v = 0; v < tile_vectors; ++v) {
-          sums[r][v] = multiply_add(-factor, right[v], sums[r][v]);
+          sums[r][v] = less_product(factor, right[v], sums[r][v]);
         }
       }
     }
@@ -44,7 +55,7 @@ void update_tile(const double* left, Index stride, Index depth, const double* st
         if constexpr (solves) {
           PACBAYES_UNROLL
           for (Index k = 0; k < r; ++k) {
-            sums[r][v] = multiply_add(-broadcast(triangle[k]), sums[k][v], sums[r][v]);
+            sums[r][v] = less_product(broadcast(triangle[k]), sums[k][v], sums[r][v]);
           }
           sums[r][v] *= 1 / triangle[r];
         }
