@@ -60,18 +60,30 @@ Array matrix_without_gil(const Compute& compute) {
 }  // namespace
 
 PACBAYES_TOPIC(posterior, module) {
-  module.def("centred_terms",
-             [](const std::vector<std::pair<Index, Index>>& pairs, const Doubles& means) {
-               std::vector<Term> terms;
-               terms.reserve(pairs.size());
-               for (const auto& [feature, category] : pairs) terms.push_back({feature, category});
-               return matrix_without_gil([&] { return centred_terms(terms, span_of(means)); });
-             });
+  py::class_<CentredEffects>(module, "CentredEffects")
+      .def(py::init<Index>())
+      .def(py::init([](const std::vector<std::pair<Index, Index>>& pairs, const Doubles& means) {
+        std::vector<EffectLine> lines;
+        lines.reserve(pairs.size());
+        for (const auto& [feature, category] : pairs) lines.push_back({feature, category});
+        return CentredEffects(std::move(lines), to_vector(means));
+      }))
+      .def("apply", [](const CentredEffects& effects, const Doubles& given) {
+        const Matrix weights = to_matrix(given);
+        require(weights.columns() == effects.features() + 1, "the number of weights",
+                "one more than that of features", weights.columns());
+        Matrix result(weights.rows(), effects.size());
+        for (Index k = 0; k < weights.rows(); ++k) effects.apply(weights.row(k), result.row(k));
+        return to_array(result);
+      });
   py::class_<PosteriorOptions>(module, "Options").def(py::init(&checked_options));
   py::class_<Posterior>(module, "Solution")
       .def(py::init(&solve))
       .def("describe", describe)
       .def_property_readonly("n_effective", &Posterior::n_effective)
+      .def_property_readonly(
+          "is_eliminated",
+          [](const Posterior& posterior) { return posterior.target(0).levels != nullptr; })
       .def("covariance",
            [](const Posterior& posterior, Index target) {
              return matrix_without_gil([&] { return posterior.covariance(target); });
@@ -98,20 +110,13 @@ PACBAYES_TOPIC(posterior, module) {
                                 predict_interval(posterior, rows, level, lower, upper, {threads});
                               });
            })
-      .def("combination_intervals",
-           [](const Posterior& posterior, const Doubles& multipliers, double level) {
-             Matrix combinations = to_matrix(multipliers);
-             const Index size = combinations.rows();
-             return fill_pair(posterior, size, size, [&](double* lower, double* upper) {
-               combination_intervals(posterior, std::move(combinations), level, lower, upper);
-             });
-           })
-      .def("coefficient_intervals", [](const Posterior& posterior, double level) {
-        const Index size = posterior.features() + 1;
-        return fill_pair(posterior, size, size, [&](double* lower, double* upper) {
-          coefficient_intervals(posterior, level, lower, upper);
-        });
-      });
+      .def("effect_intervals",
+           [](const Posterior& posterior, const CentredEffects& effects, double level) {
+             return fill_pair(posterior, effects.size(), effects.size(),
+                              [&](double* lower, double* upper) {
+                                effect_intervals(posterior, effects, level, lower, upper);
+                              });
+           });
 }
 
 }  // namespace pacbayes::bindings

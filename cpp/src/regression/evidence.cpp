@@ -12,13 +12,6 @@
 namespace pacbayes {
 namespace {
 
-struct Shrinkage {
-  double kept = 0;      // the sum of the shares: the effective number of parameters
-  double dropped = 0;   // the rank less `kept`
-  double residual = 0;  // the posterior mean's sum of squared errors
-  double penalty = 0;   // its squared length, over ratio^2
-};
-
 Shrinkage shrinkage(std::span<const double> singular_values, std::span<const double> projections,
                     double least_residual, double ratio) {
   Shrinkage sums{.residual = least_residual};
@@ -70,6 +63,22 @@ double log_two_pi_times(double variance) {
 
 double Variances::ratio() const { return prior == 0 ? 0 : std::sqrt(prior) / std::sqrt(noise); }
 
+Variances variances_along(double ratio, std::optional<double> prior, std::optional<double> noise,
+                          double misfit_per_row) {
+  if (prior) return {*prior, noise.value_or(*prior / ratio / ratio)};
+  const double variance = noise.value_or(misfit_per_row);
+  return {variance * ratio * ratio, variance};
+}
+
+EvidenceTerms Shrinkage::terms(Variances variances, double narrowing, double n_effective,
+                               double temperature) const {
+  const double expected_misfit = residual / variances.noise + kept / temperature;
+  const double risk = (log_two_pi_times(variances.noise) + expected_misfit / n_effective) / 2;
+  if (variances.prior == infinity) return {-infinity, risk, infinity};
+  const double kl = (temperature * penalty / variances.noise + narrowing) / 2;
+  return {-(temperature * n_effective * risk + kl), risk, kl};
+}
+
 Evidence::Evidence(const Spectrum& spectrum, Index target, double n_effective)
     : singular_values_(spectrum.singular_values),
       projections_(spectrum.projections.row(target), spectrum.singular_values.size()),
@@ -77,8 +86,7 @@ Evidence::Evidence(const Spectrum& spectrum, Index target, double n_effective)
       n_effective_(n_effective) {}
 
 double Evidence::misfit(double ratio) const {
-  const Shrinkage sums = shrinkage(singular_values_, projections_, residual_, ratio);
-  return sums.residual + sums.penalty;
+  return shrinkage(singular_values_, projections_, residual_, ratio).misfit();
 }
 
 double Evidence::log_determinant(double ratio) const {
@@ -125,19 +133,14 @@ EvidenceTerms Evidence::terms(Variances variances, double temperature) const {
   }
   const double ratio = variances.ratio() * std::sqrt(temperature);
   const Shrinkage sums = shrinkage(singular_values_, projections_, residual_, ratio);
-  const double expected_misfit = sums.residual / variances.noise + sums.kept / temperature;
-  const double risk = (log_two_pi_times(variances.noise) + expected_misfit / n_effective_) / 2;
-  if (flat) return {-infinity, risk, infinity};
-  double kl = temperature * sums.penalty / variances.noise / 2;
-  for (const double value : singular_values_) kl += narrowing_cost(ratio, value) / 2;
-  return {-(temperature * n_effective_ * risk + kl), risk, kl};
+  double narrowing = 0;
+  for (const double value : singular_values_) narrowing += narrowing_cost(ratio, value);
+  return sums.terms(variances, narrowing, n_effective_, temperature);
 }
 
 Variances Evidence::along(double ratio, std::optional<double> prior,
                           std::optional<double> noise) const {
-  if (prior) return {*prior, noise.value_or(*prior / ratio / ratio)};
-  const double variance = noise ? *noise : misfit(ratio) / n_effective_;
-  return {variance * ratio * ratio, variance};
+  return variances_along(ratio, prior, noise, prior || noise ? 0 : misfit(ratio) / n_effective_);
 }
 
 // Of the log evidence along(ratio), in ln(ratio).

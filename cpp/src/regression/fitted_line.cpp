@@ -4,6 +4,27 @@
 
 namespace pacbayes {
 
+void require_rows_beyond(const Statistics& statistics, bool fit_intercept, Index parameters) {
+  const Index needed = parameters + (fit_intercept ? 1 : 0);
+  const double weight = statistics.weight().hi;
+  if (weight > needed || (weight == needed && statistics.rows() == needed)) return;
+  throw InputError("weights count rows, and this fit needs them to sum to more than " +
+                   std::to_string(needed) + "; they sum to " + to_text(weight));
+}
+
+void refuse_dependent(std::vector<Index> columns) {
+  throw LocatedError(
+      "constant or linearly dependent, at the precision of the statistics, so least squares has "
+      "no single answer. Leave a column out, or use a finite prior_variance",
+      "X", LocatedError::no_row, std::move(columns));
+}
+
+std::vector<double> prior_scales(const Statistics& statistics, const PosteriorOptions& options) {
+  return options.prior == Prior::isotropic && options.prior_variance != infinity
+             ? std::vector<double>(statistics.features(), 1.0)
+             : standardising_scales(statistics, options.fit_intercept);
+}
+
 std::vector<double> centre_of(const Statistics& statistics, bool fit_intercept) {
   std::vector<double> centre(statistics.features());
   for (Index j = 0; fit_intercept && j < std::ssize(centre); ++j) centre[j] = statistics.mean(j).hi;

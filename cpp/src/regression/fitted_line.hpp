@@ -1,12 +1,20 @@
-// From coefficients to the line through the means of the rows.
+// What every fit of a line shares: its checks, its prior's scales, and its place among the rows.
 #pragma once
 
 #include <vector>
 
-#include "pacbayes/linear/linear_model.hpp"
-#include "pacbayes/statistics/statistics.hpp"
+#include "pacbayes/regression/posterior.hpp"
 
 namespace pacbayes {
+
+// Throws InputError if fractional weights leave rows that differ with nothing to count them by.
+void require_rows_beyond(const Statistics& statistics, bool fit_intercept, Index parameters);
+
+// Throws the LocatedError of least squares on these dependent columns.
+[[noreturn]] void refuse_dependent(std::vector<Index> columns);
+
+// Spectrum::scales, for any prior but Prior::ard.
+std::vector<double> prior_scales(const Statistics& statistics, const PosteriorOptions& options);
 
 // The features' means rounded to doubles, or zeros without an intercept.
 std::vector<double> centre_of(const Statistics& statistics, bool fit_intercept);

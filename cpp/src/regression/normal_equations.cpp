@@ -40,6 +40,7 @@ NormalEquations::NormalEquations(const Statistics& statistics, bool centred)
       columns_(statistics.columns()),
       rank_limit_(statistics.rows() - (centred ? 1 : 0)) {
   statistics.require_solvable(centred);
+  statistics.require_dense("selection, the lasso, the g prior, the ard prior or a data-free prior");
   entries_ = ExtendedVector(columns_ * columns_);
   for (Index i = 0; i < columns_; ++i) {
     const double square = statistics.cross(i, i, centred).hi;

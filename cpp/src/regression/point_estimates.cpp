@@ -9,6 +9,7 @@
 #include "pacbayes/regression/posterior.hpp"
 #include "regression/column_basis.hpp"
 #include "regression/fitted_line.hpp"
+#include "regression/level_fit.hpp"
 
 namespace pacbayes {
 namespace {
@@ -162,8 +163,10 @@ std::vector<PointEstimate> ridge_modes(const Statistics& statistics, double prio
   for (Index target = 0; target < statistics.targets(); ++target) {
     const TargetFit& fit = posterior.target(target);
     const double residuals =
-        squared_residuals(statistics, statistics.features() + target, options.fit_intercept,
-                          {fit.coefficients.begin(), fit.coefficients.end()});
+        fit.levels
+            ? fit.levels->squared_residuals
+            : squared_residuals(statistics, statistics.features() + target, options.fit_intercept,
+                                {fit.coefficients.begin(), fit.coefficients.end()});
     estimates.push_back({posterior.model(target, false), fit.intercept,
                          residuals / statistics.weight().hi, fit.digits});
   }

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <numbers>
 
+#include "pacbayes/algebra/products.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/relevance.hpp"
 #include "regression/fitted_line.hpp"
+#include "regression/level_fit.hpp"
 
 namespace pacbayes {
 namespace {
@@ -20,11 +22,7 @@ void require_independent_columns(const Spectrum& spectrum) {
     }
     if (involved) dependent.push_back(j);
   }
-  if (dependent.empty()) return;
-  throw LocatedError(
-      "constant or linearly dependent, at the precision of the statistics, so least squares has "
-      "no single answer. Leave a column out, or use a finite prior_variance",
-      "X", LocatedError::no_row, dependent);
+  if (!dependent.empty()) refuse_dependent(std::move(dependent));
 }
 
 // The g prior is isotropic in the coordinates that make the columns orthonormal.
@@ -58,15 +56,14 @@ class Fitter {
         contrasts_(contrasts),
         temperature_(options.lambda && contrasts > 0 ? *options.lambda / contrasts : 1) {
     const bool flat = options.prior_variance == infinity;
-    require_rows_beyond(0);
+    require_rows_beyond(statistics, options.fit_intercept, 0);
     if (options.prior == Prior::ard) return;
-    Spectrum spectrum = decompose(equations_,
-                                  options.prior == Prior::isotropic && !flat
-                                      ? std::vector<double>(statistics.features(), 1.0)
-                                      : standardising_scales(statistics, options.fit_intercept),
-                                  execution, options.hurried);
+    Spectrum spectrum =
+        decompose(equations_, prior_scales(statistics, options), execution, options.hurried);
     if (flat) require_independent_columns(spectrum);
-    if (flat && !options.noise_variance) require_rows_beyond(spectrum.rank());
+    if (flat && !options.noise_variance) {
+      require_rows_beyond(statistics, options.fit_intercept, spectrum.rank());
+    }
     if (options.prior == Prior::g) {
       unwhitened_ = std::move(spectrum);
       spectrum = whitened(unwhitened_);
@@ -96,15 +93,6 @@ class Fitter {
   }
 
  private:
-  // Fractional weights can leave rows that differ with nothing to count them by.
-  void require_rows_beyond(Index parameters) const {
-    if (contrasts_ > parameters) return;
-    if (contrasts_ == parameters && equations_.rank_limit() == parameters) return;
-    throw InputError("weights count rows, and this fit needs them to sum to more than " +
-                     std::to_string(parameters + (options_.fit_intercept ? 1 : 0)) +
-                     "; they sum to " + to_text(statistics_.weight().hi));
-  }
-
   void adopt(Spectrum spectrum) {
     spectrum_ = std::make_shared<const Spectrum>(std::move(spectrum));
     double sum = 0, varying = 0;
@@ -202,6 +190,31 @@ class Fitter {
   double column_variance_ = 0;
 };
 
+std::vector<std::pair<TargetFit, ExtendedVector>> fit_targets(const Statistics& statistics,
+                                                              const PosteriorOptions& options,
+                                                              double contrasts,
+                                                              const Execution& execution) {
+  if (statistics.levels().range.count > 0 && options.prior != Prior::g &&
+      options.prior != Prior::ard) {
+    // The elimination works in doubles. Where it has few digits, a spectrum may be affordable.
+    const bool has_fallback = statistics.columns() <= 2048;
+    try {
+      auto fits = fit_levels(statistics, options, execution);
+      const auto precise = [](const auto& fit) { return fit.first.digits >= 10; };
+      if (!has_fallback || std::ranges::all_of(fits, precise)) return fits;
+    } catch (const NumericalError&) {
+      if (!has_fallback) throw;
+    }
+  }
+  Fitter fitter(statistics, options, contrasts, execution);
+  // Under Prior::ard each target replaces the fitter's spectrum, so they take turns.
+  const bool shared = options.prior != Prior::ard && statistics.features() >= 64;
+  std::vector<std::pair<TargetFit, ExtendedVector>> fits(statistics.targets());
+  parallel_for(shared ? execution : Execution{1}, statistics.targets(),
+               [&](Index k, int) { fits[k] = fitter.fit(k); });
+  return fits;
+}
+
 }  // namespace
 
 void PosteriorOptions::check() const {
@@ -231,13 +244,8 @@ Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& optio
                      const Execution& execution)
     : options_(options), weight_(statistics.weight().hi) {
   options.check();
-  Fitter fitter(statistics, options_, contrasts(), execution);
+  auto solved = fit_targets(statistics, options_, contrasts(), execution);
   centre_ = centre_of(statistics, options.fit_intercept);
-  // Under Prior::ard each target replaces the fitter's spectrum, so they take turns.
-  const bool shared = options.prior != Prior::ard && features() >= 64;
-  std::vector<std::pair<TargetFit, ExtendedVector>> solved(statistics.targets());
-  const auto solve = [&](Index k, int) { solved[k] = fitter.fit(k); };
-  parallel_for(shared ? execution : Execution{1}, statistics.targets(), solve);
   for (Index k = 0; k < statistics.targets(); ++k) {
     auto& [fit, w] = solved[k];
     const auto [level, intercept] =
@@ -259,6 +267,24 @@ LinearModel Posterior::model(Index k, bool with_spread) const {
   std::vector<double> mean = fit.coefficients;
   mean.push_back(level(k));
   if (!with_spread) return {centre_, mean};
+  if (features() > max_columns) {
+    throw InputError("a covariance, or a predictor that draws from it, is limited to " +
+                     std::to_string(max_columns) +
+                     " columns, counting each level; this model has " + std::to_string(features()) +
+                     ". Predictions, spreads and intervals have no such limit");
+  }
+  if (fit.levels) {
+    const LevelFactor level_factor = fit.levels->factor(fit.levels->fitted.ratio);
+    Matrix factor(features() + 1, features() + 1);
+    std::vector<double> axis(features() + 1);
+    for (Index i = 0; i <= features(); ++i) {
+      checkpoint();
+      axis[i] = std::sqrt(fit.levels->fitted.noise);
+      std::ranges::copy(level_factor.draw(axis), factor.row(i));
+      axis[i] = 0;
+    }
+    return {centre_, std::move(mean), std::move(factor)};
+  }
   const Matrix& basis = fit.spectrum->basis();
   Matrix factor(basis.rows() + 1, features() + 1);
   for (Index i = 0; i < basis.rows(); ++i) {
@@ -269,17 +295,12 @@ LinearModel Posterior::model(Index k, bool with_spread) const {
 }
 
 Matrix Posterior::covariance(Index k) const {
-  const TargetFit& fit = target(k);
-  const Matrix& basis = fit.spectrum->basis();
-  Matrix root(features(), basis.rows()), result(features(), features());
-  for (Index i = 0; i < basis.rows(); ++i) {
-    const double spread = std::sqrt(fit.coordinate_variances[i]);
-    for (Index j = 0; j < features(); ++j) root(j, i) = basis(i, j) * spread;
-  }
+  const Matrix root = transposed(model(k, true).factor());
+  Matrix result(features(), features());
   for (Index i = 0; i < features(); ++i) {
     checkpoint();
     for (Index j = 0; j <= i; ++j) {
-      result(i, j) = result(j, i) = dot(root.row(i), root.row(j), basis.rows());
+      result(i, j) = result(j, i) = dot(root.row(i), root.row(j), root.columns());
     }
     if (!std::isfinite(result(i, i))) {
       throw NumericalError("the covariance is too large for doubles: rescale X or y");
@@ -292,17 +313,25 @@ Matrix Posterior::draws(Index k, const Rows& normals) const {
   require(normals.columns() == features() + 1, "the number of normal columns",
           "one more than that of features", normals.columns());
   const TargetFit& fit = target(k);
-  const Matrix& basis = fit.spectrum->basis();
+  const auto level_factor =
+      fit.levels ? std::optional(fit.levels->factor(fit.levels->fitted.ratio)) : std::nullopt;
   Matrix result(normals.size(), features() + 1);
+  std::vector<double> z(features() + 1);
   for (Index draw = 0; draw < normals.size(); ++draw) {
     checkpoint();
     double* w = result.row(draw);
-    for (Index i = 0; i < basis.rows(); ++i) {
-      add_multiple(normals.at(draw, i) * std::sqrt(fit.coordinate_variances[i]), basis.row(i), w,
-                   features());
+    for (Index i = 0; i <= features(); ++i) z[i] = normals.at(draw, i);
+    if (level_factor) {
+      add_multiple(std::sqrt(fit.levels->fitted.noise), level_factor->draw(z).data(), w,
+                   features() + 1);
+    } else {
+      const Matrix& basis = fit.spectrum->basis();
+      for (Index i = 0; i < basis.rows(); ++i) {
+        add_multiple(z[i] * std::sqrt(fit.coordinate_variances[i]), basis.row(i), w, features());
+      }
+      w[features()] = z[features()] * std::sqrt(fit.level_variance);
     }
-    w[features()] = fit.intercept + normals.at(draw, features()) * std::sqrt(fit.level_variance) -
-                    dot(w, centre_.data(), features());
+    w[features()] = fit.intercept + w[features()] - dot(w, centre_.data(), features());
     add_multiple(1, fit.coefficients.data(), w, features());
   }
   return result;

@@ -198,6 +198,23 @@ void CompactPanel::add_transposed(const double* per_row, double* sums) const {
   }
 }
 
+std::vector<std::pair<LevelRange, std::vector<Index>>> Rows::unseen_levels() const {
+  std::vector<std::pair<LevelRange, std::vector<Index>>> found;
+  Index first = 0;
+  for (const ColumnGroup& group : groups_) {
+    const LevelRange range{std::exchange(first, first + group.columns), group.columns};
+    if (!group.is_category()) continue;
+    std::vector<Index> rows;
+    with_reader(group.codes, [&](const auto code_at) {
+      for (Index i = 0; i < size_; ++i) {
+        if (code_at(index_ != nullptr ? index_[i] : i) == unseen_level) rows.push_back(i);
+      }
+    });
+    if (!rows.empty()) found.emplace_back(range, std::move(rows));
+  }
+  return found;
+}
+
 CentredProduct::CentredProduct(const Matrix& factors, std::span<const double> centre,
                                const Rows& layout)
     : factors_(&factors), is_compact_(layout.is_compact()) {

@@ -194,16 +194,15 @@ void mix_tuned(const Problem& problem, const Chain& chain, Index size, double we
   Mixture mixture(size);
   count_model(mixture, size, weight, target.variances.noise * unit * unit);
   ExtendedVector vector(size);
-  const auto add_square = [&](const double* values, double factor) {
+  const auto add_square = [&](const double* values) {
     for (Index a = 0; a < size; ++a) {
-      vector.set(a, values[a] * factor / regression.coefficient_unit(columns[a]));
+      vector.set(a, values[a] / regression.coefficient_unit(columns[a]));
     }
     mixture.add_square(weight, vector, 0, size);
   };
-  for (Index i = 0; i < target.spectrum->directions(); ++i) {
-    add_square(target.spectrum->basis().row(i), std::sqrt(target.coordinate_variances[i]));
-  }
-  add_square(target.coefficients.data(), 1);
+  const LinearModel model = posterior.model(0, true);
+  for (Index i = 0; i < model.rank(); ++i) add_square(model.factor().row(i));
+  add_square(target.coefficients.data());
   mixture.first.add_multiple(0, weight, vector, 0, size);
   total.add(mixture, columns);
 }

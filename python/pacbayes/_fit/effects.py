@@ -12,7 +12,6 @@ import numpy as np
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, json_number
 from pacbayes._core import posterior
-from pacbayes._core.linear import LinearModel
 from pacbayes._data.sources import Source
 from pacbayes._design.design import spans
 from pacbayes._design.table_design import TableDesign
@@ -79,20 +78,16 @@ class Centring:
     def labels(self) -> list[str]:
         return [*(line.name for line in self.lines), "(intercept)"]
 
-    def combinations(self) -> FloatArray:
-        """Each line as multipliers of the coefficients and the intercept."""
-        return posterior.centred_terms([line[1:] for line in self.lines], self.means)
+    def to_core(self) -> posterior.CentredEffects:
+        return posterior.CentredEffects([line[1:] for line in self.lines], self.means)
 
     def moments(
         self, coef: Any, intercept: Any, factor: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray]:
         """Means and, if factor' factor is the covariance of (coef, intercept), deviations."""
         weights = np.append(coef, intercept)
-        factor = np.empty((0, len(weights))) if factor is None else factor
-        # A combination has its own multiplier of the intercept, so the model's last weight is 0.
-        padded = np.pad(np.vstack([weights, factor]), ((0, 0), (0, 1)))
-        model = LinearModel(np.zeros_like(weights), padded[0], padded[1:])
-        return model.moments(self.combinations(), 1)
+        lines = self.to_core().apply(np.vstack([weights] if factor is None else [weights, factor]))
+        return lines[0], np.linalg.norm(lines[1:], axis=0)
 
     def estimates(self, coef: Any, intercept: Any) -> FloatArray:
         return self.moments(coef, intercept)[0]

@@ -155,7 +155,11 @@ class Posterior:
 
     def coefficient_intervals(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """Lower and upper ends: a row for each coefficient, and a last one for the intercept."""
-        return self._shaped(self._solution().coefficient_intervals(_as_level(level)))
+        return self._shaped(self._coefficient_ends(level))
+
+    def _coefficient_ends(self, level: float) -> tuple[FloatArray, FloatArray]:
+        plain = core.CentredEffects(self.statistics.n_features)
+        return self._solution().effect_intervals(plain, _as_level(level))
 
     def covariance(self) -> FloatArray:
         covariance: FloatArray = self._per_target(self._solution().covariance)
@@ -173,13 +177,13 @@ class Posterior:
         centring = Centring.of_statistics(self.statistics)
         if centring is None:
             return []
-        ends = self._solution().combination_intervals(centring.combinations(), _as_level(level))
+        ends = self._solution().effect_intervals(centring.to_core(), _as_level(level))
         estimates = [centring.estimates(fit["coef"], fit["intercept"]) for fit in self._fits]
         tables = np.stack([np.transpose(estimates), *ends], axis=-1)
         return [Effects(centring, tables[:, k]) for k in range(len(self._fits))]
 
     def summary(self, level: float = 0.95) -> Summary:
-        lower, upper = self._solution().coefficient_intervals(_as_level(level))
+        lower, upper = self._coefficient_ends(level)
         statistics = self.statistics
         return Summary(
             names=statistics.feature_names or [f"x{j}" for j in range(statistics.n_features)],

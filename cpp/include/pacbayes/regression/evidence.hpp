@@ -26,6 +26,24 @@ struct EvidenceTerms {
   double kl = 0;              // from the prior to the posterior
 };
 
+// What the evidence needs of the posterior at one ratio of the variances.
+struct Shrinkage {
+  double kept = 0;      // the effective number of parameters
+  double dropped = 0;   // the rank less `kept`
+  double residual = 0;  // the posterior mean's sum of squared errors
+  double penalty = 0;   // its squared length as the prior sees it, over ratio^2
+
+  double misfit() const { return residual + penalty; }
+  // As Evidence::terms, for a positive noise variance. `narrowing` is ln det(I + ratio^2 X X') less
+  // `kept`.
+  EvidenceTerms terms(Variances variances, double narrowing, double n_effective,
+                      double temperature) const;
+};
+
+// The variances at this positive, finite ratio: those given, and the best for the rest.
+Variances variances_along(double ratio, std::optional<double> prior, std::optional<double> noise,
+                          double misfit_per_row);
+
 // One target's evidence as a function of the two variances, at O(rank) a value. It views the
 // spectrum. `n_effective` is the total weight, less one with an intercept.
 class Evidence {
@@ -45,7 +63,7 @@ class Evidence {
   double misfit(double ratio) const;
   double log_determinant(double ratio) const;
 
-  // The variances at this positive, finite ratio: those given, and the best for the rest.
+  // As variances_along.
   Variances along(double ratio, std::optional<double> prior, std::optional<double> noise) const;
 
   // An interval of ln(ratio) that holds every stationary point that matters. Needs rank > 0.

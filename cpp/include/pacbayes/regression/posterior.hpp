@@ -29,6 +29,8 @@ struct PosteriorOptions {
 // Which of the variances that were left out came to zero.
 enum class Boundary { none, no_signal, no_noise, constant_target };
 
+struct LevelFit;
+
 struct TargetFit {
   std::vector<double> coefficients;
   double intercept = 0;
@@ -46,6 +48,9 @@ struct TargetFit {
       coordinate_variances;    // of the posterior, along each row of spectrum->basis()
   double level_variance = 0;   // of the regression function at the centre
   double column_variance = 0;  // the columns' mean variance, as the prior sees them
+
+  // Null, unless a category's levels were eliminated. The spectrum then has only its scales.
+  std::shared_ptr<const LevelFit> levels;
 
   // Of each coefficient; not for Prior::g.
   std::vector<double> prior_variances() const;
@@ -73,7 +78,8 @@ class Posterior {
   // The posterior mean of the regression function at centre().
   double level(Index k) const { return levels_.at(k); }
 
-  // The regression function's posterior at the fitted variances, or its mean alone.
+  // The regression function's posterior at the fitted variances, or its mean alone. The former,
+  // like covariance(), throws InputError past max_columns.
   LinearModel model(Index k, bool with_spread) const;
   // Of the coefficients, features x features.
   Matrix covariance(Index k) const;

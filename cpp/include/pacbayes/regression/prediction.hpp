@@ -1,11 +1,13 @@
 #pragma once
 
+#include "pacbayes/linear/effects.hpp"
 #include "pacbayes/regression/posterior.hpp"
 
 namespace pacbayes {
 
 // Outputs are row-major, x.size() x targets. These throw InputError for a wrong column count and
-// LocatedError for a value that is not finite.
+// LocatedError for a value that is not finite. A row with an `unseen_level` also has the variance
+// that the prior gives a level of that category.
 
 // The predictive mean and, unless `spread` is null, its standard deviation at the fitted variances.
 void predict(const Posterior& posterior, const Rows& x, double* mean, double* spread,
@@ -15,12 +17,8 @@ void predict(const Posterior& posterior, const Rows& x, double* mean, double* sp
 void predict_interval(const Posterior& posterior, const Rows& x, double level, double* lower,
                       double* upper, const Execution& execution = {});
 
-// The same for linear combinations, each a row of multipliers of (coefficients, intercept): outputs
-// are combinations.rows() x targets.
-void combination_intervals(const Posterior& posterior, Matrix combinations, double level,
-                           double* lower, double* upper);
-
-// The same for each coefficient and then the intercept: outputs are (features + 1) x targets.
-void coefficient_intervals(const Posterior& posterior, double level, double* lower, double* upper);
+// The same for each effect: outputs are effects.size() x targets.
+void effect_intervals(const Posterior& posterior, const CentredEffects& effects, double level,
+                      double* lower, double* upper);
 
 }  // namespace pacbayes

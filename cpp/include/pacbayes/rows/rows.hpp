@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "pacbayes/base/matrix.hpp"
@@ -21,6 +22,9 @@ struct LevelRange {
   bool operator==(const LevelRange&) const = default;
 };
 
+// A category's code for a level that the fitted rows lacked. Like -1, it sets no column.
+constexpr Index unseen_level = -2;
+
 // A read-only view of a table: one array, or the separate columns of a data frame. It owns no data.
 // A band or sparse group is compact, and stands for the columns that it would expand to.
 class Rows {
@@ -38,6 +42,8 @@ class Rows {
   bool is_compact() const { return is_compact_; }
   // The first of the categories with the most levels, if there is any.
   LevelRange largest_category() const;
+  // Each category's columns, with the rows whose code there is `unseen_level`, if there are any.
+  std::vector<std::pair<LevelRange, std::vector<Index>>> unseen_levels() const;
   // The dense groups alone, and the columns that they are.
   Rows dense() const;
   std::vector<Index> dense_columns() const;
