@@ -67,7 +67,9 @@ def test_equal_to_the_dense_fit(model):
         assert_allclose(found.predict(rows, True, 2), expected.predict(dense, True, 1), atol=1e-10)
     # Both integrals over the variances leave out 1e-9 of the density.
     assert_allclose(
-        found.predict_interval(X.blocks, 0.9, 2), expected.predict_interval(dense, 0.9, 1), atol=1e-7
+        found.predict_interval(X.blocks, 0.9, 2),
+        expected.predict_interval(dense, 0.9, 1),
+        atol=1e-7,
     )
     lines = [(0, -1), (1, -1), (-1, 7), *((j, 7 if j < 32 else 3) for j in range(2, X.n_columns))]
     centred = core.CentredEffects(lines, np.average(dense, axis=0, weights=weights))
@@ -165,7 +167,9 @@ def test_past_the_dense_limit(large, tmp_path):
     )
     rows = X.rows(slice(100))
     mean, spread = model.predict(rows, return_std=True)
-    assert_allclose(model.predict_interval(rows), stats.norm.interval(0.95, mean, spread), atol=1e-3)
+    assert_allclose(
+        model.predict_interval(rows), stats.norm.interval(0.95, mean, spread), atol=1e-3
+    )
     pb.save(model, tmp_path / "model")
     assert_allclose(pb.load(tmp_path / "model").predict(rows), mean, rtol=1e-14)
     one = pb.BayesianRegressor(n_threads=1).fit(X, y)

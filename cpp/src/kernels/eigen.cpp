@@ -8,29 +8,55 @@ namespace {
 constexpr int slab_vectors = registers / 4;
 constexpr Index slab_width = slab_vectors * lanes;
 
-void sweep(const SymmetricSweep& task) {
+// Sweeps `count` rows from `first` together, so that they share the loads of the vectors.
+template <int count>
+PACBAYES_INLINE void sweep_rows(const SymmetricSweep& task, Index first) {
   const auto [matrix, stride, size, p, q, v, w] = task;
-  for (Index i = 0; i < size; ++i) {
-    double* row = matrix + i * stride;
-    const Vector p_i = broadcast(-p[i]), q_i = broadcast(-q[i]), v_i = broadcast(v[i]);
-    Vector sum{};
-    Index j = 0;
-    for (; j + lanes <= i; j += lanes) {
-      const Vector x =
-          multiply_add(p_i, load(q + j), multiply_add(q_i, load(p + j), load(row + j)));
-      store(row + j, x);
-      store(w + j, multiply_add(v_i, x, load(w + j)));
-      sum += x * load(v + j);
+  double* rows = matrix + first * stride;
+  Vector p_i[count], q_i[count], v_i[count], sums[count] = {};
+  PACBAYES_UNROLL
+  for (int r = 0; r < count; ++r) {
+    p_i[r] = broadcast(-p[first + r]);
+    q_i[r] = broadcast(-q[first + r]);
+    v_i[r] = broadcast(v[first + r]);
+  }
+  Index j = 0;
+  for (; j + lanes <= first; j += lanes) {
+    const Vector p_j = load(p + j), q_j = load(q + j), v_j = load(v + j);
+    Vector w_j = load(w + j);
+    PACBAYES_UNROLL
+    for (int r = 0; r < count; ++r) {
+      double* at = rows + r * stride + j;
+      const Vector x = multiply_add(p_i[r], q_j, multiply_add(q_i[r], p_j, load(at)));
+      store(at, x);
+      w_j = multiply_add(v_i[r], x, w_j);
+      sums[r] = multiply_add(x, v_j, sums[r]);
     }
-    double total = sum_of_lanes(sum);
-    for (; j < i; ++j) {
-      row[j] -= p[i] * q[j] + q[i] * p[j];
-      w[j] += v[i] * row[j];
-      total += row[j] * v[j];
+    store(w + j, w_j);
+  }
+  PACBAYES_UNROLL
+  for (int r = 0; r < count; ++r) {
+    const Index i = first + r;
+    double *row = rows + r * stride, total = sum_of_lanes(sums[r]);
+    for (Index k = j; k < i; ++k) {
+      row[k] -= p[i] * q[k] + q[i] * p[k];
+      w[k] += v[i] * row[k];
+      total += row[k] * v[k];
     }
     row[i] -= 2 * p[i] * q[i];
-    w[i] = total + row[i] * v[i];
+    w[i] += total + row[i] * v[i];
   }
+}
+
+// Sweeps go up and down in turn, so that each starts on the rows that are still in the cache.
+void sweep(const SymmetricSweep& task) {
+  constexpr int together = 4;
+  const Index groups = task.size / together;
+  for (Index i = 0; i < task.size; ++i) task.w[i] = 0;
+  for (Index group = 0; group < groups; ++group) {
+    sweep_rows<together>(task, together * (task.size % 2 == 0 ? group : groups - 1 - group));
+  }
+  for (Index i = groups * together; i < task.size; ++i) sweep_rows<1>(task, i);
 }
 
 void reflect(const double* v, Index size, double* slab) {

@@ -15,6 +15,7 @@ class LevelEvidence {
   struct Point {
     double t;
     double misfit;
+    double penalty;  // the misfit's slope in t is -2 times this
     Variances variances;
     double deviance;  // -2 ln(evidence), less a constant
     double step;      // MacKay's step in t, which has the sign of the slope; 0 within rounding
@@ -61,10 +62,15 @@ class LevelEvidence {
     const double misfit = std::max(total_ - explained, 1e-15 * total_);
     const Variances variances = variances_along(ratio, prior_, noise_, misfit / contrasts_);
     const double noise = variances.noise;
-    Point point{t, misfit, variances,
-                contrasts_ * std::log(noise) + factor->log_determinant() + misfit / noise, 0};
+    const double penalty = penalty_of(w, fit_.system->scales(), ratio);
+    Point point{t,
+                misfit,
+                penalty,
+                variances,
+                contrasts_ * std::log(noise) + factor->log_determinant() + misfit / noise,
+                0};
     if (!with_step) return point;
-    const double kept = factor->kept(), penalty = penalty_of(w, fit_.system->scales(), ratio);
+    const double kept = factor->kept();
     const double gain = prior_ ? contrasts_ - kept : penalty / noise;
     const double cost = prior_ ? (misfit - penalty) / noise : kept;
     const double step = gain > 0 && cost > 0 ? std::log(gain / cost) / 2 : gain > 0 ? 4 : -4;
@@ -177,6 +183,15 @@ class LevelEvidence {
       }
       double next = std::clamp(point.t + move, std::min(lowest(), highest_), highest_);
       if (std::abs(next - point.t) < 1e-12 || next > ceiling) break;
+      // A secant step errs by about its length times the last one's, so a short one needs no check.
+      if (previous && next < highest_ && next > lowest() &&
+          std::abs(move) * std::abs(point.t - previous->t) < 1e-11 && std::abs(move) < 1e-6) {
+        point.t = next;
+        point.misfit -= 2 * point.penalty * move;
+        point.variances =
+            variances_along(std::exp(next), prior_, noise_, point.misfit / contrasts_);
+        break;
+      }
       if (next <= left || next >= right) next = (left + right) / 2;
       if (const auto reached = at(next, true)) {
         previous = std::exchange(point, *reached);
