@@ -81,6 +81,56 @@ void test_threads() {
   check(bad_row == 9000, "the first bad weight is reported, whichever thread meets it");
 }
 
+// Every kind of group, as a selection of a slice, against the rows that they expand to.
+void test_compact_rows(Index size, Index levels) {
+  const Matrix numbers = normal_matrix(size, 3, 7), y = normal_matrix(size, 1, 8);
+  const Matrix curve = normal_matrix(size, 2, 9), scattered = normal_matrix(3 * size, 1, 10);
+  std::vector<std::int32_t> many, few, knots, indices;
+  std::vector<std::int64_t> starts{0};
+  std::vector<double> counts;
+  std::vector<Index> picked;
+  for (Index i = 0; i < size; ++i) {
+    many.push_back(static_cast<std::int32_t>(i * 7 % (levels + 1) - 1));
+    few.push_back(static_cast<std::int32_t>(i / 2 % 3));
+    knots.push_back(static_cast<std::int32_t>(i % 5 - 1));
+    for (Index k = 0; k < i % 4; ++k) indices.push_back(static_cast<std::int32_t>(i * (k + 1) % 4));
+    starts.push_back(std::ssize(indices));
+    counts.push_back(0.1 * static_cast<double>(i % 11));
+    if (i % 6 != 0 && i + 1 < size) picked.push_back(i);
+  }
+  const auto pick = [&](const Rows& rows) { return rows.slice(1, size).select(picked); };
+  const Rows x = pick(Rows(
+      size,
+      {ColumnGroup::band(knots.data(), 5, curve.data(), 2),
+       ColumnGroup::category(many.data(), levels), rows_of(numbers).groups()[0],
+       ColumnGroup::sparse(starts.data(), indices.data(), scattered.data(), std::ssize(indices), 4),
+       ColumnGroup::category(few.data(), 3)}));
+  const Rows targets = pick(rows_of(y)), weights = pick(Rows::row_major(counts.data(), size, 1));
+  Matrix expanded(x.size(), x.columns());
+  expand_rows(x, expanded.data());
+  for (const Rows* weight : {static_cast<const Rows*>(nullptr), &weights}) {
+    // A few of the levels are enough, and keep the slow sums short.
+    std::vector<Index> kept;
+    Rows dense = rows_of(expanded).column(0);
+    for (Index j = 0; j < x.columns(); ++j) {
+      if (j < 9 || j >= levels + 3) kept.push_back(j);
+      if (j > 0 && kept.back() == j) dense = dense.beside(rows_of(expanded).column(j));
+    }
+    Matrix own(x.size(), 2);
+    expand_rows(targets.beside(weights), own.data());
+    const Rows own_weights = rows_of(own).column(1);
+    for (const Precision precision : {Precision::fast, Precision::extended}) {
+      const Statistics alone = Statistics().updated(x, targets, weight, precision, {1});
+      check(alone.values() == Statistics().updated(x, targets, weight, precision, {3}).values(),
+            "the thread count changes no bit of compact rows' sums");
+      check(alone.levels().range.count == (levels > many_levels ? levels : 0), "the levels apart");
+      check_near(worst_error(alone.remap(kept, std::vector{x.columns()}),
+                             dense.beside(rows_of(own).column(0)), weight ? &own_weights : nullptr),
+                 0, precision == Precision::fast ? 2e-14 : 1e-27, "compact cross-products");
+    }
+  }
+}
+
 void test_selected_rows_times_factors() {
   const Matrix x = normal_matrix(90, 11, 5), factors = normal_matrix(8, 11, 6);
   std::vector<Index> index;
@@ -106,6 +156,9 @@ void run_tests() {
   }
   test_layouts<double>(9, 125);
   test_threads();
+  test_compact_rows(5, 6);
+  test_compact_rows(5003, 6);
+  test_compact_rows(700, 1001);
   test_selected_rows_times_factors();
 }
 

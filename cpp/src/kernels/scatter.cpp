@@ -61,9 +61,8 @@ void table_cells(const std::int32_t* rows, std::int32_t down, std::int32_t strid
   for (Index i = 0; i < count; ++i) cells[i] = (rows[i] + down) * stride;
 }
 
-// Calls update(cell, factor, vector) for each row. Several cells are read before any is written:
-// where loads may not pass a store whose address is unknown, as on many virtual machines, one at a
-// time takes about three times as long.
+// Calls update(cell, factor, vector) for each row. Several cells are read before any is written,
+// so that no load waits behind a store whose address is still unknown.
 template <class Update>
 PACBAYES_INLINE void for_each_cell(const ScatterTask task, const Update& update) {
   constexpr int together = 8;
@@ -147,7 +146,22 @@ void drain_parts(double* __restrict hi, double* __restrict lo, Index size,
 }
 
 void drain(double* hi, double* lo, Index size, double* total_hi, double* total_lo) {
-  (lo ? drain_parts<true> : drain_parts<false>)(hi, lo, size, total_hi, total_lo);
+  // Much of a triangle stays zero, such as a category's own block but for its diagonal.
+  constexpr Index stretch = 64;
+  for (Index first = 0; first < size; first += stretch) {
+    const Index count = size - first < stretch ? size - first : stretch;
+    std::uint64_t bits = 0;
+    for (Index k = first; k < first + count; ++k) bits |= __builtin_bit_cast(std::uint64_t, hi[k]);
+    for (Index k = first; k < first + count && lo != nullptr; ++k) {
+      bits |= __builtin_bit_cast(std::uint64_t, lo[k]);
+    }
+    if (bits == 0) continue;
+    if (lo == nullptr) {
+      drain_parts<false>(hi + first, nullptr, count, total_hi + first, total_lo + first);
+    } else {
+      drain_parts<true>(hi + first, lo + first, count, total_hi + first, total_lo + first);
+    }
+  }
 }
 
 }  // namespace

@@ -10,14 +10,22 @@
 namespace pacbayes {
 namespace {
 
+template <class Integer>
+struct IntegerReader {
+  const std::byte* data;
+  Index stride;
+
+  // NOLINTBEGIN(bugprone-signed-char-misuse): an 8-bit code is a number, with its sign.
+  Index operator()(Index i) const { return read<Integer>(data + i * stride); }
+  Index adjacent(Index i) const { return read<Integer>(data + i * sizeof(Integer)); }
+  // NOLINTEND(bugprone-signed-char-misuse)
+};
+
 // Calls work(at), where at(i) is the integer at a position, so that its loop knows the type.
 template <class Work>
 void with_reader(const Integers& integers, const Work& work) {
   const auto as = [&]<class Integer>(Integer /*type*/) {
-    work([data = integers.data, stride = integers.stride](Index i) {
-      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an 8-bit code is a number, with its sign.
-      return static_cast<Index>(read<Integer>(data + i * stride));
-    });
+    work(IntegerReader<Integer>{integers.data, integers.stride});
   };
   switch (integers.bytes) {
     case 1:
@@ -87,7 +95,7 @@ void CompactPanel::load(Index begin, Index count, const double* shift) {
   if (!sparse_sources_.empty()) load_sparse(begin);
 }
 
-void CompactPanel::load_band(const Source& source, Index begin, Band& band) const {
+void CompactPanel::load_band(Source& source, Index begin, Band& band) const {
   const ColumnGroup group = source.group;
   const Index count = size(), width = band.width, first = source.first;
   const Index codes = std::max<Index>(group.columns - group.width + 1, 0);
@@ -95,7 +103,8 @@ void CompactPanel::load_band(const Source& source, Index begin, Band& band) cons
   const auto position = [=](Index i) { return index ? index[begin + i] : begin + i; };
   std::int32_t* columns = band.columns.data();
   double* values = band.values.data();
-  if (band.is_category) std::fill_n(values, count * width, 1.0);
+  if (band.is_category && std::exchange(source.has_zeros, false))
+    std::ranges::fill(band.values, 1.0);
   for (Index k = 0; k < width && !band.is_category; ++k) {
     for (Index i = 0; i < count; ++i) {
       values[i * width + k] =
@@ -103,13 +112,22 @@ void CompactPanel::load_band(const Source& source, Index begin, Band& band) cons
     }
   }
   with_reader(group.codes, [&](const auto at) {
-    Index signs = 0;  // negative if a code is, or is too large
-    for (Index i = 0; i < count; ++i) {
-      const auto code = static_cast<std::uint64_t>(at(position(i)));
-      columns[i] = static_cast<std::int32_t>(first + code);
-      signs |= static_cast<Index>(code | (codes - 1 - code));
+    // In 32 bits, and apart from the rare cases, so that the compiler can use vectors.
+    std::uint32_t signs = 0;  // the top bit is set if a code is negative or too large
+    const auto take = [&, last = static_cast<std::uint32_t>(codes - 1)](Index i, Index code) {
+      const auto narrow = static_cast<std::int32_t>(code);
+      const auto bits = static_cast<std::uint32_t>(narrow);
+      columns[i] = static_cast<std::int32_t>(bits + static_cast<std::uint32_t>(first));
+      signs |= bits | (last - bits) | (narrow == code ? 0 : ~0U);
+    };
+    if (index == nullptr && group.codes.stride == group.codes.bytes) {
+      for (Index i = 0; i < count; ++i) take(i, at.adjacent(begin + i));
+    } else {
+      for (Index i = 0; i < count; ++i) take(i, at(position(i)));
     }
-    for (Index i = 0; i < count && signs < 0; ++i) {
+    if (signs >> 31 == 0) return;
+    source.has_zeros = true;
+    for (Index i = 0; i < count; ++i) {
       const Index code = at(position(i));
       if (code >= codes) {
         throw LocatedError(

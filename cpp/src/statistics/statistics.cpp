@@ -109,15 +109,14 @@ Statistics Statistics::updated(const Rows& x, const Rows& y, const Rows* weights
 
 Statistics Statistics::with_batch(const Rows& x, const Rows& y, const Rows* weights, bool extended,
                                   const Execution& execution) const {
-  const Rows data = x.beside(y);
   const LevelRange apart = kept_apart(x.largest_category());
   LevelSums levels;
   ShiftedSums sums;
   try {
-    const Rows others = data.without(apart);
+    const Rows others = apart.count > 0 ? x.without(apart).beside(y) : x.beside(y);
     sums =
         (others.is_compact() ? compact_sums : shifted_sums)(others, weights, extended, execution);
-    if (apart.count > 0) levels = LevelSums::of_rows(data, weights, apart, execution);
+    if (apart.count > 0) levels = LevelSums::of_rows(x.beside(y), weights, apart, execution);
   } catch (const LocatedError& error) {
     // The passes number the columns in their own ways.
     if (error.array == "X") x.require_finite("X");
@@ -223,7 +222,7 @@ void Statistics::absorb(const Statistics& other) {
       errors_[j] += other.errors_[j] + extended_epsilon * cross_.hi[diagonal] +
                     std::abs(extended_epsilon * means_.hi[j] * gap.hi) * between.hi;
     }
-    levels_ = levels_.plus(other.levels_);
+    if (range.count > 0) levels_ = levels_.plus(other.levels_);
     for (Index level = 0; level < range.count; ++level) {
       const Index j = range.first + level;
       means_.set(j, levels_.weights[level] / total);

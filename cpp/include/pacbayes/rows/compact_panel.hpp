@@ -62,10 +62,11 @@ class CompactPanel {
  private:
   struct Source {
     ColumnGroup group;
-    Index first;  // its first column
+    Index first;            // its first column
+    bool has_zeros = true;  // whether a category's values must be set to 1 again
   };
 
-  void load_band(const Source& source, Index begin, Band& band) const;
+  void load_band(Source& source, Index begin, Band& band) const;
   void load_sparse(Index begin);
   void append_sparse_row(const Source& source, Index position);
 
