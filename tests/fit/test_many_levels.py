@@ -189,3 +189,12 @@ def test_what_needs_a_dense_matrix_is_refused(large):
     ):
         with pytest.raises(ValueError, match="8192"):
             attempt()
+
+
+def test_as_the_certified_regressors_learner(large):
+    X, y, _ = large
+    model = pb.CertifiedRegressor(target_range=(-25, 10), random_state=0).fit(X, y)
+    # Without the levels' effects the error would be 2.
+    assert model.certificate_.bound < 1.8
+    with pytest.raises(ValueError, match="8192"):
+        pb.CertifiedRegressor(target_range=(-25, 10), method="pac_bayes").fit(X, y)
