@@ -15,6 +15,16 @@ from support.blocks import assemble, flat, group, hats, one_hot, roughness, spli
 FAMILIES = ["poisson", "negative_binomial", "binomial"]
 
 
+class FarSource(MappedSource):
+    """As on a cluster, the work and its results travel as pickles."""
+
+    def reduce(self, function, merge):
+        def travelled(value):
+            return pickle.loads(pickle.dumps(value))
+
+        return super().reduce(lambda batch: travelled(travelled(function)(batch)), travelled(merge))
+
+
 def example(family, n=600, seed=0):
     random = np.random.default_rng(seed)
     x, z = random.random((2, n))
@@ -86,7 +96,7 @@ def test_batches_weights_and_warm_starts_change_nothing(family):
     weights, options = np.arange(300) % 3, {"classes": 3, "tolerance": 1e-7}
     whole = fit_family(as_source(Z, y, weights), blocks, family, **options)
     copies = as_source(np.repeat(Z, weights, 0), np.repeat(y, weights, 0))
-    pieces = fit_family(MappedSource(copies, lambda batch: batch, 170), blocks, family, **options)
+    pieces = fit_family(FarSource(copies, lambda batch: batch, 170), blocks, family, **options)
     saved = FamilyFit.from_state(pickle.loads(pickle.dumps(whole)).to_state())
     warm = fit_family(copies, blocks, family, start=saved, **options)
     assert pieces.log_evidence == pytest.approx(whole.log_evidence)

@@ -16,6 +16,7 @@ namespace {
 constexpr double thorough_tolerance = 1e-2;
 // A gain that the objective's rounding may hide, and one too small to matter if no step finds it.
 constexpr double hidden_gain = 1e-7, negligible_gain = 1e-3;
+constexpr std::size_t level_steps = 10;
 
 class Search {
  public:
@@ -28,25 +29,17 @@ class Search {
     if (options_.max_steps == 0) return settle(variances, Raise::none);
     bool tried_all = options_.revive;
     Evaluation at = settle(variances, tried_all ? Raise::all : Raise::singular_groups);
+    std::optional<ScoringStep> last;
     while (true) {
-      const ScoringStep step(problem_, at);
-      for (const Index c : step.confounded()) prior_.components[c].confounded = true;
-      const double free = problem_.contrasts - step.degrees(),
-                   left = at.residual / problem_.sums.total;
-      fit_.exact = !problem_.known_noise && (free < 1e-2 || left < 1e-9);
-      fit_.converged =
-          step.gain() < options_.tolerance || (fit_.exact && (free < 1e-4 || left < 1e-11));
-      if (fit_.converged && !fit_.exact && !tried_all && any_vanished(at.variances) &&
-          options_.tolerance < thorough_tolerance) {
-        at = settle(step.take(1), Raise::all);
+      ScoringStep step(problem_, at);
+      if (last) step.learn_from(*last, fraction_);
+      judge(at, step);
+      if (fit_.converged && !fit_.exact && !tried_all && options_.tolerance < thorough_tolerance &&
+          any_vanished(at.variances)) {
+        at = settle(step.take(0), Raise::all);
         tried_all = true;
+        last.reset();
         continue;
-      }
-      // The last step costs only the factorisation that exact zeros mostly need anyway.
-      if (fit_.converged && (fit_.steps > 0 || options_.revive) && !fit_.exact) {
-        const Variances last = step.take(1);
-        auto next = evaluate(last, Raise::none);
-        if (next && next->objective < at.objective + negligible_gain) return *std::move(next);
       }
       if (fit_.converged || fit_.steps == options_.max_steps) return finish(std::move(at), step);
       std::optional<Evaluation> next = descend(at, step);
@@ -54,13 +47,27 @@ class Search {
         fit_.converged = fit_.exact || step.gain() < negligible_gain;
         return finish(std::move(at), step);
       }
+      history_.push_back(at.objective);
       at = *std::move(next);
       tried_all = tried_all && step.gain() < hidden_gain;
+      last = std::move(step);
       ++fit_.steps;
     }
   }
 
  private:
+  void judge(const Evaluation& at, const ScoringStep& step) {
+    for (const Index c : step.confounded()) prior_.components[c].confounded = true;
+    const double free = problem_.contrasts - step.degrees(),
+                 left = at.residual / problem_.sums.total;
+    fit_.exact = !problem_.known_noise && (free < 1e-2 || left < 1e-9);
+    // Along a ridge of the evidence the variances may drift for ever, to no purpose.
+    const bool level = history_.size() >= 2 * level_steps &&
+                       history_[history_.size() - level_steps] < at.objective + negligible_gain;
+    fit_.converged =
+        step.gain() < options_.tolerance || level || (fit_.exact && (free < 1e-4 || left < 1e-11));
+  }
+
   bool any_vanished(const Variances& variances) const {
     for (std::size_t c = 0; c < variances.size(); ++c) {
       if (!prior_.components[c].confounded && std::ranges::max(variances[c].values) == 0)
@@ -88,26 +95,36 @@ class Search {
 
   std::optional<Evaluation> descend(const Evaluation& at, const ScoringStep& step) {
     for (int attempt = 0; attempt < 8; ++attempt) {
-      auto next = evaluate(step.take(std::pow(0.35, attempt)), Raise::singular_groups);
+      fraction_ = std::pow(0.35, attempt);
+      auto next = evaluate(step.take(fraction_), Raise::singular_groups);
       const double slack = step.gain() < hidden_gain ? negligible_gain : 0;
       if (next && next->objective < at.objective + slack) return next;
     }
     return std::nullopt;
   }
 
+  // Exact zeros take a factorisation more, which may as well be that of the last step.
   Evaluation finish(Evaluation at, const ScoringStep& step) {
-    const Variances exact = step.take(0);
     const auto zeros = [](const EigenDecomposition& variance) {
       return std::ranges::count(variance.values, 0);
     };
-    if (std::ranges::equal(exact, at.variances, {}, zeros, zeros)) return at;
-    return settle(exact, Raise::none);
+    const auto as_evaluated = [&](const Variances& variances) {
+      return std::ranges::equal(variances, at.variances, {}, zeros, zeros);
+    };
+    const bool thorough = options_.tolerance < thorough_tolerance && !options_.newton_step;
+    if (fit_.converged && !fit_.exact && (thorough || !as_evaluated(step.take(1)))) {
+      auto next = evaluate(step.take(1), Raise::none);
+      if (next && next->objective < at.objective + negligible_gain) return *std::move(next);
+    }
+    return as_evaluated(step.take(0)) ? std::move(at) : settle(step.take(0), Raise::none);
   }
 
   const Problem& problem_;
   Prior& prior_;
   const BlockOptions& options_;
   BlockFit& fit_;
+  std::vector<double> history_;  // the objective before each step
+  double fraction_ = 1;          // of the last step, that was taken
 };
 
 // In the statistics' own columns, and only for the blocks that have not vanished.

@@ -20,7 +20,10 @@ constexpr double least_excess_share = 1e-4;
 double log_rising(double y, double excess) {
   double size = 1 / excess, skipped = 1;
   if (y == 0) return 0;
-  for (; size < 15; ++size) skipped *= size / (size + y);
+  while (size < 15) {
+    skipped *= size / (size + y);
+    size += 1;
+  }
   const auto series = [](double x) {
     const double r = 1 / (x * x);
     return (1.0 / 12 - r * (1.0 / 360 - r * (1.0 / 1260 - r / 1680))) / x;

@@ -35,6 +35,28 @@ ScoringStep::ScoringStep(const Problem& problem, const Evaluation& at) : varianc
   }
   add_curvature(problem, at, directions);
   step_ = model_.minimum();
+  for (Index m = 0; m < std::ssize(moving_); ++m) moving_[m].wanted = change(m);
+}
+
+double ScoringStep::change(Index m) const {
+  return step_[model_.ranges[m].first] / std::pow(moving_[m].scales[0], 2);
+}
+
+void ScoringStep::learn_from(const ScoringStep& last, double fraction) {
+  std::vector<double> factors(step_.size(), 1);
+  for (Index m = 0; m < std::ssize(moving_); ++m) {
+    const Moving& now = moving_[m];
+    const auto before = std::ranges::find(last.moving_, now.component, &Moving::component);
+    if (now.part == 1 || before == last.moving_.end()) continue;
+    const double taken = fraction * last.change(before - last.moving_.begin());
+    if (taken == 0) continue;
+    const double secant = (before->wanted - now.wanted) / taken;
+    factors[model_.ranges[m].first] = std::sqrt(std::clamp(secant, 0.5, 100.0));
+  }
+  for (Index i = 0; i < std::ssize(factors); ++i) {
+    for (Index j = 0; j < std::ssize(factors); ++j) model_.hessian(i, j) *= factors[i] * factors[j];
+  }
+  step_ = model_.minimum();
 }
 
 // A parameter's direction is the change of the prior covariance times the mean.

@@ -14,6 +14,10 @@ class ScoringStep {
  public:
   ScoringStep(const Problem& problem, const Evaluation& at);
 
+  // The model is poor for two penalties, whose variances do not enter the prior's linearly. This
+  // corrects their curvature by the secant from `last`, of which a fraction was taken.
+  void learn_from(const ScoringStep& last, double fraction);
+
   // The rise of the log evidence that the model promises.
   double gain() const { return -model_.value(step_) / 2; }
   double degrees() const { return degrees_; }
@@ -30,13 +34,17 @@ class ScoringStep {
     std::vector<double> scales;
     double part;  // with two penalties, the component's typical part of the precision
     double freedom;
-    double fit;  // what `freedom` equals at the optimum
+    double fit;         // what `freedom` equals at the optimum
+    double wanted = 0;  // the relative change that the model asked for, before any correction
   };
 
   void add_component(const Problem& problem, const Evaluation& at, Index component,
                      std::vector<std::vector<double>>& directions);
   void add_curvature(const Problem& problem, const Evaluation& at,
                      const std::vector<std::vector<double>>& directions);
+
+  // The relative change of a single variance under the step.
+  double change(Index m) const;
 
   Variances variances_;
   std::vector<Moving> moving_;  // one for each of the model's ranges

@@ -145,7 +145,7 @@ class BlockFit:
     @classmethod
     def from_state(cls, state: State) -> Self:
         weights = mean_function(state["weights"]).mean
-        restored = {
+        restored: State = {
             "weights": weights,
             "covariance": additive.BlockCovariance(len(weights) - 1, state["covariance"]),
             "blocks": {

@@ -22,6 +22,7 @@ FAMILIES = tuple(Family.__members__)
 # which costs the posterior variance of every row in every pass.
 _THOROUGH = 1e-2
 _MOST_HALVINGS = 6
+_PATIENCE = 10  # passes, which most fits do not need
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,8 @@ class FamilyFit:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"fits": tuple(map(BlockFit.from_state, state["fits"]))})
+        restored: State = {"fits": tuple(map(BlockFit.from_state, state["fits"]))}
+        return cls(**state | restored)
 
 
 class _Pass(NamedTuple):
@@ -82,7 +84,7 @@ class _Pass(NamedTuple):
     mean_count: float = 1.0
     leverage: float = 0.0
 
-    def __call__(self, batch: Batch) -> tuple[Any, ...]:
+    def read(self, batch: Batch) -> tuple[Any, ...]:
         """The totals, and then the statistics of each score's weighted least squares."""
         X = batch.X.blocks
         scores = [
@@ -147,9 +149,9 @@ def fit_family(
         lent = np.array([_lent_weights(fit, blocks, width) for fit in start.fits])
         fits, step = start.fits, step._replace(weights=lent, excess=1 / start.dispersion)
     solve = partial(fit_blocks, intercept=intercept, threads=threads, names=names, newton_step=True)
-    passes, halvings, ceiling = 0, 0, math.inf
+    passes, halvings, ceiling, stride, pace = 0, 0, math.inf, 0.0, 1.0
     while True:
-        totals, *statistics = source.reduce(step, _add_each)
+        totals, *statistics = source.reduce(step.read,  _add_each)
         passes += 1
         if step.weights is None and not counts:  # classes start from scores of 0
             step = step._replace(weights=np.zeros((step.n_scores, statistics[0].n_features + 1)))
@@ -163,9 +165,13 @@ def fit_family(
 
         excess = 0.0 if step.weights is None else totals.next_excess(step.excess)
         moved += abs(totals.excess_slope * (excess - step.excess))
+        # The excess and the variances compete for the same spread, and can swing to and fro.
+        pace = pace / 2 if stride * (excess - step.excess) < 0 else min(1.25 * pace, 1.0)
+        stride = excess - step.excess
+        excess = step.excess + pace * stride if passes > _PATIENCE else excess
         # Scores that run on where the loss has stopped changing have no finite best value.
         runaway = totals.largest_move > 0.5 and moved < max(1e-5, 1e-9 * totals.weight)
-        settled = moved < 10 * tolerance or runaway
+        settled = runaway or moved < max(10 * tolerance, 1e-5 if passes > 3 * _PATIENCE else 0)
         last = settled or passes >= max_passes
         tilted = thorough and not many and not all(block.flat for block in blocks)
         spread = tilted or (thorough and family == "negative_binomial")
