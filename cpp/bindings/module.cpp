@@ -189,6 +189,7 @@ PYBIND11_MODULE(_core, module) {
     for (const InstructionSet set : supported_instruction_sets()) names.push_back(name_of(set));
     return names;
   });
+  module.def("default_threads", [] { return Execution{}.workers(4096); });
   module.def("instruction_set", [] { return name_of(active_instruction_set()); });
   module.def("use_instruction_set", use_instruction_set, "name"_a);
   module.def("expanded", expanded, "data"_a);

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
+
+from pacbayes._core import default_threads
 
 Result = TypeVar("Result")
 _MOST_THREADS = 8
@@ -42,8 +43,8 @@ def in_order(tasks: Iterable[Callable[[], Result]], scheduler: Any = None) -> It
 @contextmanager
 def _executor(scheduler: Any) -> Iterator[tuple[Executor, int]]:
     if scheduler is None:
-        # These mostly wait for the engine's own threads, so a few spare ones keep it fed.
-        width = min((os.cpu_count() or 1) + 2, _MOST_THREADS)
+        # These mostly wait for polars' own threads, so a few spare ones keep it fed.
+        width = min(default_threads() + 2, _MOST_THREADS)
         with ThreadPoolExecutor(width) as pool:
             yield pool, width
     else:
