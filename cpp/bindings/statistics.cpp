@@ -57,6 +57,11 @@ PACBAYES_TOPIC(statistics, module) {
            [](const Statistics& statistics, Index first, Index count) {
              return without_gil([&] { return statistics.with_levels_apart({first, count}); });
            })
+      .def("mean_of_present", &Statistics::mean_of_present)
+      .def("filled",
+           [](const Statistics& statistics, const std::vector<std::pair<Index, double>>& values) {
+             return without_gil([&] { return statistics.filled(values); });
+           })
       .def("decayed",
            [](const Statistics& statistics, double factor) {
              return without_gil([&] { return statistics.decayed(factor); });

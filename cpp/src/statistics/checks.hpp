@@ -8,6 +8,8 @@
 
 namespace pacbayes {
 
+inline constexpr double extended_epsilon = 0x1p-106;
+
 // Stands for a positive sum of squares that underflowed, which 0 would pass off as a constant.
 constexpr double least_positive = std::numeric_limits<double>::denorm_min();
 constexpr double least_solvable = 1e-305;

@@ -1,5 +1,7 @@
 // The statistics of other columns of the same rows.
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -77,6 +79,30 @@ LevelSums remapped_levels(const Statistics& old, std::span<const Index> sources,
   return result;
 }
 
+void require_numeric_pair(const Statistics& statistics, Index column) {
+  const LevelRange range = statistics.levels().range;
+  require(column >= 0 && column + 1 < statistics.features() && !range.contains(column) &&
+              !range.contains(column + 1),
+          "a column with blanks", "a numeric feature that another follows", column);
+}
+
+// `fills` has a value for each column: that multiple of the next column is added to it.
+LevelSums filled_levels(const LevelSums& old, std::span<const double> fills) {
+  LevelSums result;
+  result.range = old.range;
+  for (Index level = 0; level < old.range.count; ++level) {
+    for (Index k = old.starts[level]; k < old.starts[level + 1]; ++k) {
+      const Index j = old.columns[k];
+      const bool lacks_previous = j > 0 && (k == old.starts[level] || old.columns[k - 1] < j - 1);
+      if (lacks_previous && fills[j - 1] != 0) result.append(j - 1, old.sums[k] * fills[j - 1]);
+      result.append(j,
+                    fills[j] == 0 ? old.sums[k] : old.sums[k] + old.sum(level, j + 1) * fills[j]);
+    }
+    result.end_level(old.weights[level]);
+  }
+  return result;
+}
+
 }  // namespace
 
 Statistics Statistics::remap(std::span<const Index> features, std::span<const Index> targets,
@@ -110,6 +136,40 @@ Statistics Statistics::with_levels_apart(LevelRange range) const {
   std::vector<Index> all(columns());
   std::iota(all.begin(), all.end(), 0);
   return remap(std::span(all).first(features_), std::span(all).last(targets_), range);
+}
+
+double Statistics::mean_of_present(Index column) const {
+  require_numeric_pair(*this, column);
+  const DoubleDouble share = DoubleDouble(1) - means_[column + 1];
+  return share.hi > 0 ? (means_[column] / share).hi : 0;
+}
+
+Statistics Statistics::filled(const std::vector<std::pair<Index, double>>& values) const {
+  Statistics result = *this;
+  const LevelRange range = levels_.range;
+  const Index dense = columns() - range.count;
+  const auto at = [](Index a, Index b) { return triangle_index(std::max(a, b), std::min(a, b)); };
+  ExtendedVector& sums = result.cross_;
+  std::vector<double> fills(columns());
+  for (const auto& [j, fill] : values) {
+    require_numeric_pair(*this, j);
+    fills[j] = fill;
+    const Index a = range.place_of(j);
+    const DoubleDouble added = sums[at(a + 1, a + 1)] * fill * fill;
+    const DoubleDouble square = sums[at(a, a)] + sums[at(a, a + 1)] * (2 * fill) + added;
+    const double root = std::sqrt(errors_[j]) + std::abs(fill) * std::sqrt(errors_[j + 1]);
+    const double error = root * root + 8 * extended_epsilon * added.hi;
+    // If the present values are all equal, only rounding error is left of the sum of squares.
+    const bool constant = square.hi <= 4 * error;
+    for (Index b = 0; b < dense; ++b) {
+      sums.set(at(a, b), constant ? DoubleDouble() : sums[at(a, b)] + sums[at(a + 1, b)] * fill);
+    }
+    if (!constant) sums.set(at(a, a), square);
+    result.means_.set(j, constant ? DoubleDouble(fill) : means_[j] + means_[j + 1] * fill);
+    result.errors_[j] = constant ? 0 : error;
+  }
+  if (range.count > 0) result.levels_ = filled_levels(levels_, fills);
+  return result;
 }
 
 }  // namespace pacbayes

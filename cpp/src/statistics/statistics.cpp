@@ -13,8 +13,6 @@
 namespace pacbayes {
 namespace {
 
-constexpr double extended_epsilon = 0x1p-106;
-
 [[noreturn]] void refuse_column(const Statistics& statistics, Index column, const char* size) {
   const bool is_feature = column < statistics.features();
   throw LocatedError(

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "pacbayes/base/execution.hpp"
@@ -66,6 +67,12 @@ class Statistics {
                    std::optional<LevelRange> apart = {}) const;
   // The same columns, with this category apart, or none.
   Statistics with_levels_apart(LevelRange range) const;
+
+  // For a feature that is 0 where it is blank, and is followed by the indicator of those rows: its
+  // mean over the other rows, or 0 if there are none. Neither column may be a level kept apart.
+  double mean_of_present(Index column) const;
+  // The statistics of the same rows with a value in the blanks of each of some such features.
+  Statistics filled(const std::vector<std::pair<Index, double>>& values) const;
 
   // The statistics of the same rows, with each weight times `factor`, which is from 0 to 1.
   Statistics decayed(double factor) const;
