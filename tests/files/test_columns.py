@@ -195,8 +195,10 @@ def test_ids_and_free_text_are_not_expanded(tmp_path, monkeypatch):
         read(tmp_path, content)
     assert len(read(tmp_path, content, categorical="x").feature_names) == 50
     use_small_pieces(monkeypatch, 4096)
-    with pytest.raises(TableError, match=r"'x' has more than 1,000 different values.*`drop`"):
-        read(tmp_path, column_file(["a"] * 2000 + [f"user{i}" for i in range(1001)])).statistics()
+    users = ["a"] * 2000 + [f"user{i}" for i in range(3000)]
+    with pytest.raises(TableError, match=r"'x' has 3,001 different values in 5,000 rows.*`drop`"):
+        read(tmp_path, column_file(users)).statistics()
+    assert read(tmp_path, column_file(users[:3200])).statistics().n_features == 1201
 
 
 class TestSurprisesDeepInAFile:

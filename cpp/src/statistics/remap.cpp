@@ -160,7 +160,7 @@ Statistics Statistics::filled(const std::vector<std::pair<Index, double>>& value
     const double root = std::sqrt(errors_[j]) + std::abs(fill) * std::sqrt(errors_[j + 1]);
     const double error = root * root + 8 * extended_epsilon * added.hi;
     // If the present values are all equal, only rounding error is left of the sum of squares.
-    const bool constant = square.hi <= 4 * error;
+    const bool constant = square.hi <= 4 * error + 0x1p-86 * added.hi;
     for (Index b = 0; b < dense; ++b) {
       sums.set(at(a, b), constant ? DoubleDouble() : sums[at(a, b)] + sums[at(a + 1, b)] * fill);
     }

@@ -9,6 +9,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, cast
 
 from pacbayes._base.writing import own_descriptor
@@ -27,7 +28,7 @@ _NOT_PAGE_SUFFIXES = (".pdf", ".docx", ".pptx", ".png", ".jpg", ".svg", ".json",
 def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table:
     """The command's files. Without `like`, its options choose the columns."""
     if "like" not in choice:
-        names = ("target", "columns", "drop", "categorical", "weights")
+        names = ("target", "columns", "drop", "categorical", "weights", "incomplete")
         choice = {name: getattr(arguments, name) for name in names} | choice
     # The results hold the same facts. `main` restores the filters.
     warnings.simplefilter("ignore", TableWarning)
@@ -63,8 +64,14 @@ def as_model(model: Any, path: str, *, needs_target: bool = False) -> TableModel
                 f"{path} lacks the name of its {'target' if needs_target else 'columns'}. Fit it "
                 "to a table from read_table, and save it with encoding=table.encoding"
             )
+        from pacbayes._estimators.columns import design_of
+
         n_targets = model.statistics_.n_targets if hasattr(model, "statistics_") else 1
-        encoding = Encoding.of_numbers(model.feature_names_in_, ["y"] * n_targets)
+        encoding = Encoding.of_numbers(
+            [] if design_of(model) else model.feature_names_in_, ["y"] * n_targets
+        )
+        if design := design_of(model):
+            encoding = replace(design.encoding._of_features, targets=encoding.targets)
         model = TableModel._of_estimator(model, encoding)
     if len(model.encoding.target_names) != 1:
         raise ValueError(

@@ -34,8 +34,6 @@ def run(arguments: Namespace) -> None:
             )
             progress.begin("solving")
             design = TableDesign(table.encoding)
-            if fitting.needs_references(options.prior, options.prior_variance):
-                design = design.with_references(options.fit_intercept)
             counts = RowCounts.of(table)
             model = fitting.regression(design, statistics, counts, options, arguments.threads)
     notes = table.notes

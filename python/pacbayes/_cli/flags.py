@@ -55,6 +55,13 @@ def add_columns(parser: ArgumentParser) -> None:
     add("--drop", **COLUMN_LIST, default=[], help="leave these out, such as ids and free text")
     add("--categorical", **COLUMN_LIST, default=[], help="read these as categories, not numbers")
     add(
+        "--incomplete",
+        choices=["drop", "keep"],
+        default="drop",
+        help="rows with a blank feature. keep: a blank is a level of its category, or a column's "
+        "mean and an indicator, and every new row gets a prediction (default: %(default)s)",
+    )
+    add(
         "--weights",
         action=_Once,
         metavar="COLUMN",

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pacbayes._base.arrays import as_columns
 from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
 from pacbayes._base.writing import atomic_writer, together
@@ -46,7 +45,7 @@ def run(arguments: Namespace) -> None:
             rows = model.encoding.apply(
                 arguments.files, keep=arguments.keep, progress=progress, **options
             )
-            frames = _predictions(model, rows, arguments.level, written)
+            frames = _predictions(model, rows._compact(), arguments.level, written)
             if arguments.json and not arguments.output:
                 writers.write_json(frames, stream, opening=b'{\n  "predictions": ')
             else:
@@ -74,7 +73,7 @@ def _predictions(
 ) -> Iterator[pl.DataFrame]:
     for rows in batches:
         with locate(model._design.names, written.rows):
-            found = _answers(model, model._design.of(as_columns(rows.X)), level)
+            found = _answers(model, model._design.of(rows.X), level)
         incomplete, unseen = pl.Series(rows.incomplete), pl.Series(rows.unseen & ~rows.incomplete)
         answers = pl.DataFrame(found).select(
             pl.when(~incomplete).then(pl.all()).name.keep(),
@@ -110,10 +109,13 @@ def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
 def _notes(model: TableModel, written: _RowsWritten, new_levels: Mapping[str, str]) -> list[str]:
     notes = []
     if written.incomplete:
-        notes.append(f"no prediction for {counted(written.incomplete, 'row')} with missing values")
+        notes.append(
+            f"no prediction for {counted(written.incomplete, 'row')} with missing values. "
+            "A model fitted with --incomplete keep predicts every row"
+        )
     if written.unseen:
         taken = "its category's first level" if model._design.references else "no level at all"
-        examples = listed(f"{name}={level}" for name, level in new_levels.items())
+        examples = listed(f"{name}={level}" for name, level in new_levels.items()) or "a blank"
         notes.append(
             f"a level that the model never saw, in {counted(written.unseen, 'row')}, counts as "
             f"{taken} (such as {examples}). Those predictions are less certain than they look"

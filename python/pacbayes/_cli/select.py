@@ -26,8 +26,6 @@ def run(arguments: Namespace) -> None:
         )
         progress.begin("comparing models")
         design = TableDesign(table.encoding, polynomial)
-        if fitting.needs_references(options.prior, options.prior_variance):
-            design = design.with_references(options.fit_intercept)
         parameters = options._asdict() | {"n_threads": arguments.threads}
         model = fitting.average(design, statistics, RowCounts.of(table), parameters)
     results.deliver(model, arguments, table.notes)

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,14 +40,34 @@ class DaskSource(Source):
             name: _partitions(data) for name, data in self._data.items() if is_dask(data)
         }
         self._checksums: dict[int, int] = {}
+        self._counted: dict[str, list[int]] = {}
+        self._convert: Callable[[Any, Any, Any], Batch] = _of_numbers
 
-    @cached_property
-    def _batches(self) -> list[Any]:
-        """Offsets need every partition's length, which for a frame costs a pass."""
+    def converted_by(self, convert: Callable[[Any, Any, Any], Batch]) -> DaskSource:
+        """The same rows, whose X, y and weights become a batch in another way."""
+        twin = copy.copy(self)
+        twin._convert, twin._checksums = convert, {}
+        return twin
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self._lengths()["X"])
+
+    def _lengths(self) -> dict[str, list[int]]:
+        """Of every partition. For a frame they cost a pass, which twins share."""
         import dask
 
-        parts = self._parts
-        (lengths,) = dask.compute({name: _lengths(self._data[name], parts[name]) for name in parts})
+        if not self._counted:
+            lazy = {name: _lengths(self._data[name], part) for name, part in self._parts.items()}
+            self._counted |= dask.compute(lazy)[0]
+        return self._counted
+
+    @property
+    def _batches(self) -> list[Any]:
+        import dask
+
+        parts, lengths = self._parts, self._lengths()
+        convert = dask.delayed(self._convert, traverse=False)
         starts = [0, *itertools.accumulate(lengths["X"])]
         aligned = [parts["X"]]
         for name in ("y", "sample_weight"):
@@ -57,7 +76,7 @@ class DaskSource(Source):
             else:
                 aligned.append(_cut(name, self._data[name], starts))
         return [
-            dask.delayed(_batch)(*arguments, start)
+            dask.delayed(_batch)(convert, *arguments, start)
             for *arguments, start, length in zip(*aligned, starts[:-1], lengths["X"], strict=True)
             if length
         ]
@@ -75,7 +94,8 @@ class DaskSource(Source):
             parts = zip(self._parts["X"], self._parts["y"], weights, strict=False)
             # The long way aligns partitions that differ, and can name the row of a bad value.
             with suppress(ValueError):
-                batches = [delayed(_batch)(*arguments, 0) for arguments in parts]
+                convert = delayed(self._convert, traverse=False)
+                batches = [delayed(_batch)(convert, *arguments, 0) for arguments in parts]
                 sums: Result = _tree(batches, _Work(function, merge, False)).result
                 return sums
         return self.reduce(function, merge)
@@ -89,9 +109,9 @@ class DaskSource(Source):
     def reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        if not self._batches:
+        if not (batches := self._batches):
             raise ValueError("there are no rows to read")
-        total = _tree(self._batches, _Work(function, merge, True))
+        total = _tree(batches, _Work(function, merge, True))
         self._require_same_rows(total.checksums)
         result: Result = total.result
         return result
@@ -154,10 +174,17 @@ def _merge(work: _Work, first: _Partial, *others: _Partial) -> _Partial:
     return merged
 
 
-def _batch(X: Any, y: Any, weights: Any, offset: int) -> Batch:
+def _batch(
+    convert: Callable[[Any, Any, Any], Batch], X: Any, y: Any, weights: Any, offset: int
+) -> Batch:
+    with locate(offset=offset):
+        return convert(X, y, weights)._replace(offset=offset)
+
+
+def _of_numbers(X: Any, y: Any, weights: Any) -> Batch:
     columns = as_columns(X)
     n_rows = columns.n_rows
-    return Batch(columns, as_targets(y, n_rows), as_weights(weights, n_rows), offset)
+    return Batch(columns, as_targets(y, n_rows), as_weights(weights, n_rows))
 
 
 def _is_array(data: Any) -> bool:

@@ -48,6 +48,11 @@ class Source(ABC):
         return ()
 
     @property
+    def design(self) -> Any:
+        """The TableDesign that made the rows of typed columns, or None. It may take a pass."""
+        return None
+
+    @property
     def classes(self) -> list[str] | None:
         """The target's labels, if y holds them as the codes 0, 1, ..."""
         return None
@@ -132,6 +137,10 @@ class MappedSource(Source):
         self, source: Source, change: Callable[[Batch], Batch], most_rows: int = LARGEST_INDEX
     ) -> None:
         self._source, self._pieces = source, partial(_changed_pieces, change, most_rows)
+
+    @property
+    def design(self) -> Any:
+        return self._source.design
 
     @property
     def learns_columns(self) -> bool:

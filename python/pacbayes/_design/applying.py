@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pacbayes._base.arrays import Columns
+from pacbayes._base.blocks import Category
 from pacbayes._base.errors import warn
-from pacbayes._data.columns import Mask, TypedRows
+from pacbayes._data.columns import CATEGORY, UNSEEN, Mask, TypedRows
 from pacbayes._data.errors import Caution, TableWarning
 from pacbayes._files.matching import Names, as_list
 from pacbayes._files.numbers import Floats
@@ -23,11 +24,14 @@ from pacbayes._files.reading import Reader
 from pacbayes._files.running import in_order
 from pacbayes._files.schema import Schema
 
+# Rows with many levels are expanded in slices of this size.
+_DENSE_CELLS = 2 << 20
+
 
 class EncodedRows(NamedTuple):
     """Consecutive rows of the input."""
 
-    X: Floats  # missing cells are 0
+    X: Any  # an array, or for the commands Columns. In incomplete rows, missing cells are 0
     incomplete: Mask
     unseen: Mask  # has a level that the encoding lacks, for which all indicators are 0
     kept: pl.DataFrame  # the `keep` columns, as text
@@ -39,7 +43,7 @@ class Application:
     def __init__(
         self,
         schema: Schema,
-        encode: Callable[[TypedRows], Iterator[tuple[slice, Columns, Mask]]],
+        encode: Callable[[TypedRows], Columns],
         files: object,
         keep: Names,
         progress: Progress | None,
@@ -49,7 +53,7 @@ class Application:
         form = dataclasses.replace(form, keeps_empty_rows=True)
         inputs = Inputs(files, form, [column.name for column in schema.features])
         self._reader = Reader(inputs, Samples(inputs.first, form), schema, progress, as_list(keep))
-        self._columns, self._encode = schema.features, encode
+        self._schema, self._encode = schema, encode
         self.new_levels: dict[str, str] = {}  # an example, for each column that has had some
 
     @property
@@ -57,34 +61,55 @@ class Application:
         """What was guessed or skipped so far."""
         return list(self._reader.notes)
 
-    def _encoded(self, *, refuse_missing: bool) -> Iterator[EncodedRows]:
-        n_rows = 0
+    def _compact(self, *, refuse_missing: bool = False) -> Iterator[EncodedRows]:
+        """A piece at a time, and at least once, with categories as codes."""
+        columns, keeps_blanks = self._schema.features, self._schema.keeps_blanks
+        refuses, is_empty = refuse_missing and not keeps_blanks, True
         for typed in in_order(
-            partial(dataclasses.replace(parser, refuses_missing=refuse_missing), piece)
+            partial(dataclasses.replace(parser, refuses_missing=refuses), piece)
             for parser, piece in self._reader.pieces()
         ):
-            n_rows += typed.n_rows
             self._reader.note(typed.notes)
-            for known, found in zip(self._columns, typed.columns, strict=True):
+            for known, found in zip(columns, typed.columns, strict=True):
                 if new := set(found.levels).difference(known.levels):
                     self.new_levels.setdefault(known.name, min(new))
-            incomplete = np.any([np.zeros(typed.n_rows, bool), *typed.missing()], axis=0)
-            for rows, features, unseen in self._encode(typed):
-                X = np.array(features.blocks).T if features.n_columns else features.to_numpy()
-                if incomplete[rows].any():
-                    X[np.isnan(X)] = 0.0
-                yield EncodedRows(X, incomplete[rows], unseen, typed.kept[rows])
-        if not n_rows:
-            width = sum(len(column.feature_names) for column in self._columns)
+            if typed.n_rows:
+                is_empty = False
+                yield self._encoded(typed)
+        if is_empty:
+            values = [np.empty(0, int if c.kind == CATEGORY else float) for c in columns]
             kept = pl.DataFrame(schema=dict.fromkeys(self._reader.kept_names, pl.String))
-            yield EncodedRows(np.empty((0, width)), np.empty(0, bool), np.empty(0, bool), kept)
+            yield self._encoded(TypedRows(list(columns), values, 0, kept))
+
+    def _encoded(self, typed: TypedRows) -> EncodedRows:
+        incomplete = typed.incomplete(len(typed.columns) * self._schema.keeps_blanks)
+        X, unseen = self._encode(typed), np.zeros(typed.n_rows, bool)
+        for block in X.side_by_side:
+            if isinstance(block, Category):
+                unseen |= block.codes == UNSEEN
+        if incomplete.any():
+            zeroed = (np.nan_to_num(b) if isinstance(b, np.ndarray) else b for b in X.side_by_side)
+            X = X._replace(blocks=tuple(zeroed))
+        return EncodedRows(X, incomplete, unseen, typed.kept)
 
     def __iter__(self) -> Iterator[EncodedRows]:
-        return self._encoded(refuse_missing=False)
+        for X, incomplete, unseen, kept in self._compact():
+            step = max(1, _DENSE_CELLS // max(1, X.n_columns))
+            for start in range(0, max(X.n_rows, 1), step):
+                rows = slice(start, start + step)
+                yield EncodedRows(
+                    X.rows(rows).to_numpy(), incomplete[rows], unseen[rows], kept[rows]
+                )
 
-    def complete_rows(self) -> Floats:
-        """Return all rows as one matrix; a missing cell is an error."""
-        X = np.concatenate([rows.X for rows in self._encoded(refuse_missing=True)])
+    def _all_rows(self) -> Columns:
+        pieces: list[Columns] = [rows.X for rows in self._compact(refuse_missing=True)]
         if cautions := [note for note in self.notes if isinstance(note, Caution)]:
             warn("\n".join(cautions), TableWarning)
-        return X
+        while len(pieces) > 1:  # in pairs, so that no row is copied often
+            pairs = (pieces[start : start + 2] for start in range(0, len(pieces), 2))
+            pieces = [reduce(Columns.stacked, pair) for pair in pairs]
+        return pieces[0]
+
+    def complete_rows(self) -> Floats:
+        """Return all rows as one matrix; a missing cell is an error, unless blanks are kept."""
+        return self._all_rows().to_numpy()

@@ -31,6 +31,11 @@ def spans(terms: Terms) -> Iterator[tuple[Term, range]]:
         yield term, range(start, stop)
 
 
+def level_ranges(terms: Terms) -> list[tuple[int, int]]:
+    """The first column and the number of columns of each category."""
+    return [(span.start, len(span)) for term, span in spans(terms) if term.is_category]
+
+
 class Design(ABC):
     """From a row's columns to its features. It pickles, and never changes once it is learnt."""
 

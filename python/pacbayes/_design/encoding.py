@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from pacbayes._base.arrays import Columns, FloatArray, as_columns
-from pacbayes._data.columns import CATEGORY, Column, Mask, TypedRows, check_width
-from pacbayes._data.errors import TableError, listed
+from pacbayes._base.blocks import Block, Category, is_sparse
+from pacbayes._data.columns import (
+    BLANK,
+    CATEGORY,
+    NO_VALUE,
+    UNSEEN,
+    Column,
+    TypedRows,
+    check_width,
+)
+from pacbayes._data.errors import TableError, listed, quoted
+from pacbayes._data.frames import FRAME, NeedsParsing, labels_of
+from pacbayes._data.sources import Source
 from pacbayes._design.design import Design, Term, Terms, spans
+from pacbayes._files.memory import typed_rows
 from pacbayes._files.options import FormatOptions, Progress
 from pacbayes._files.schema import Schema
 
 if TYPE_CHECKING:
     from pacbayes._design.applying import Application
-
-# Rows with many levels are encoded in slices, so that their indicators stay this small.
-_BATCH_CELLS = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -29,12 +39,17 @@ class Encoding(Schema, Design):
     """The columns of a table that a model uses, and the features that they become.
 
     A category gives one indicator for each level, in sorted order, so the features depend on
-    which levels occur and not on where or how often.
+    which levels occur and not on where or how often. If blanks are kept, a column that has some
+    ends with their indicator, and is 0 there. A model puts its own value in their place.
     """
 
     def __post_init__(self) -> None:
-        check_width(len(self.feature_names), self.features)
-        if repeated := [name for name, n in Counter(self.feature_names).items() if n > 1]:
+        check_width(self.features)
+        # Names are many, and can clash only if a column's own name looks like a feature's.
+        names = [column.name for column in self.features]
+        if len(set(names)) < len(names) or any("=" in n or "(blank)" in n for n in names):
+            names = self.feature_names
+        if repeated := [name for name, n in Counter(names).items() if n > 1]:
             raise TableError(f"two features would be called {listed(repeated)}. Rename a column")
 
     @classmethod
@@ -72,38 +87,76 @@ class Encoding(Schema, Design):
     def _index_in(self, other: Encoding) -> list[int]:
         """For each of our features, give its index in another encoding, or -1."""
         index = []
-        groups = other.groups
+        starts = {term.name: span.start for term, span in spans(other.terms)}
         for mine, theirs in zip(self.features, self._counterparts(other), strict=False):
+            start = starts[theirs.name]
             if mine.kind == CATEGORY:
-                places = dict(zip(theirs.levels, groups[theirs.name], strict=True))
+                places = dict(zip(theirs.levels, itertools.count(start)))
                 index += [places.get(level, -1) for level in mine.levels]
             else:
-                index += groups[theirs.name]
+                index.append(start)
+            index += [start + theirs.width - 1 if theirs.blanks else -1] * mine.blanks
         return index
 
     def of(self, X: Columns) -> Columns:
         """An intact frame is read by name. Any other rows are features already."""
-        return X if X.frame is None else as_columns(self.transform(X.frame))
+        return X if X.frame is None else self._read(X.frame)
 
-    def _encode(self, typed: TypedRows) -> Iterator[tuple[slice, Columns, Mask]]:
-        """Slices of the rows, their features, and which have a level that the encoding lacks."""
-        step = max(1, _BATCH_CELLS // max(1, len(self.names)))
-        for start in range(0, typed.n_rows, step):
-            n_rows = min(step, typed.n_rows - start)
-            rows, unseen = slice(start, start + n_rows), np.zeros(n_rows, bool)
-            parts: list[FloatArray] = []
-            for index, column in enumerate(self.features):
-                if column.kind == CATEGORY:
-                    codes = typed.codes(index, column.levels, rows)
-                    known = np.flatnonzero(codes >= 0)
-                    indicators = np.zeros((len(column.levels), n_rows))
-                    indicators[codes[known], known] = 1.0
-                    parts.extend(indicators)
-                    unseen |= codes == -2
-                else:
-                    parts.append(typed.values[index][rows])
-            blocks = tuple(parts) or np.empty((n_rows, 0))
-            yield rows, Columns(blocks, n_rows, len(parts), self.names), unseen
+    def _reads(self, data: Any) -> bool:
+        """Whether `data` holds the typed columns, and not the features that they become."""
+        if isinstance(data, Columns | Source) or is_sparse(data):
+            return False
+        if self.of_frame or (labels := labels_of(data)) is None:
+            return self.of_frame
+        given, own = set(labels), {column.name for column in self.features}
+        are_features = not own <= given and given <= set(self.names) and not given <= own
+        return all(isinstance(label, str) for label in labels) and not are_features
+
+    def _typed(self, data: Any) -> TypedRows:
+        """Of a frame by name or, if it or the first rows had no names, by position."""
+        labels, width = labels_of(data), len(self.features)
+        is_named = labels is not None and all(isinstance(label, str) for label in labels)
+        if not self.of_frame or (is_named and self.unnamed_width is None):
+            return typed_rows(data, self.features, self.habits.missing)
+        if labels is None and not (isinstance(data, np.ndarray) and data.dtype.kind in "OU"):
+            data = as_columns(data).to_numpy()
+        if data.shape[1:] != (width,):
+            raise ValueError(f"X must have {width} columns, as before; got shape {data.shape}")
+        return typed_rows(data, self.features, by_name=False)
+
+    def _encode(self, typed: TypedRows) -> Columns:
+        """The leading columns as features. A blank that has no indicator stays NaN, or unseen."""
+        blocks: list[Block] = []
+        for index, column in enumerate(self.features):
+            if column.kind == CATEGORY:
+                blank = UNSEEN if self.keeps_blanks else BLANK
+                codes = typed.codes(
+                    index, column.levels, len(column.levels) if column.blanks else blank
+                )
+                blocks += [Category(codes, column.width)] * bool(column.width)
+            elif column.blanks:
+                blanks = np.isnan(values := typed.values[index])
+                blocks += [np.where(blanks, 0, values), blanks.astype(np.float32)]
+            else:
+                blocks.append(typed.values[index])
+        return Columns.of(blocks or [np.empty((typed.n_rows, 0))], self.names)
+
+    def _read(self, data: Any, **options: Unpack[FormatOptions]) -> Columns:
+        """The features of all rows of files or frames. Unless blanks are kept, one is an error."""
+        if not options and (labels_of(data) is not None or isinstance(data, np.ndarray)):
+            try:
+                typed = self._typed(data)
+            except NeedsParsing:
+                if labels_of(data) is None or self.unnamed_width:
+                    raise
+            else:
+                if not self.keeps_blanks and (incomplete := typed.incomplete()).any():
+                    row = int(incomplete.argmax())
+                    pairs = zip(typed.columns, typed.missing, strict=True)
+                    name = next(c.name for c, mask in pairs if mask is not None and mask[row])
+                    raise TableError(f"{FRAME}, row {row + 1}, column {quoted(name)}: {NO_VALUE}")
+                return self._encode(typed)
+        return self.apply(data, **options)._all_rows()
 
     def apply(
         self,
@@ -119,5 +172,8 @@ class Encoding(Schema, Design):
         return Application(self, self._encode, files, keep, progress, options)
 
     def transform(self, files: object, **options: Unpack[FormatOptions]) -> FloatArray:
-        """Return the features of all rows of files or data frames. A missing cell is an error."""
-        return self.apply(files, **options).complete_rows()
+        """Return the features of all rows of files or data frames.
+
+        A missing cell is an error, unless blanks are kept: it is then NaN if it has no indicator.
+        """
+        return self._read(files, **options).to_numpy().astype(np.float64, copy=False)

@@ -16,9 +16,11 @@ from pacbayes._base.blocks import arrays_of, is_sparse
 from pacbayes._base.errors import LocatedError
 from pacbayes._core.splitting import Split
 from pacbayes._core.statistics import MAX_COLUMNS
+from pacbayes._data.columns import Column
 from pacbayes._data.sources import Batch, Source, is_dask
 from pacbayes._data.splitting import Sample, sample_rows
 from pacbayes._design.design import Design, Terms
+from pacbayes._design.table_design import TableDesign
 
 _CHUNK_ROWS = 8192
 _PROBE_ROWS = 64
@@ -27,13 +29,16 @@ _MANY_ROWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Features(Design):
-    """Some of the columns, and then a user's fitted transformer. Either may be absent."""
+    """Blanks filled, some of the columns, and then a user's transformer. Any may be absent."""
 
     columns: NDArray[np.int64] | None = None
     transformer: Any = None
     reads_frames: bool = False
+    filling: TableDesign | None = None
 
     def of(self, X: Columns) -> Columns:
+        if self.filling is not None:
+            X = self.filling.of(X)
         if self.columns is not None:
             X = X.take(self.columns)
         if self.transformer is not None:
@@ -77,9 +82,16 @@ def learn_features(
         keep = np.ones(width, bool)
         keep[learnt] = source.reduce(partial(_are_set, learnt, seed, edge), np.logical_or)
         kept = Features(np.flatnonzero(keep))
+    if (design := source.design) is not None and design.fillable:
+        totals, counts = source.reduce(partial(_present_sums, design.fillable, seed, edge), np.add)
+        names = [column.name for column, _ in design.fillable]
+        fills = dict(zip(names, (totals / np.maximum(counts, 1)).tolist(), strict=True))
+        kept = replace(kept, filling=replace(design, fills=fills))
     if all(choice is None for choice in choices):
         return [kept] * len(choices)
-    rows = sample_rows(source if kept.columns is None else kept.over(source), seed, most_rows)
+    rows = sample_rows(
+        source if kept.columns is None and not kept.filling else kept.over(source), seed, most_rows
+    )
     rows = rows.below(edge)
     kept = replace(kept, reads_frames=rows.X.frame is not None)
     fitted = (None if choice is None else _fitted(choice, rows, seed) for choice in choices)
@@ -89,6 +101,18 @@ def learn_features(
 def _are_set(learnt: list[int], seed: int, edge: float, batch: Batch) -> Any:
     aside = Split(seed, batch.offset, (0.0, edge)).parts_of(batch.X.n_rows) == 0
     return batch.X.take(learnt).rows(aside).is_set()
+
+
+def _present_sums(fillable: list[tuple[Column, int]], seed: int, edge: float, batch: Batch) -> Any:
+    """The sum and the number of each column's values in the rows that are set aside."""
+    aside = Split(seed, batch.offset, (0.0, edge)).parts_of(batch.X.n_rows) == 0
+    X, found = batch.X.rows(aside), np.empty((2, len(fillable)))
+    for k, (column, j) in enumerate(fillable):
+        values, *blanks = X.take(range(j, j + column.width)).side_by_side
+        # An infinity is left for the pass that can name its row.
+        total = np.nan_to_num(np.sum(values, dtype=np.float64), posinf=0, neginf=0)
+        found[:, k] = total, X.n_rows - np.count_nonzero(blanks)
+    return found
 
 
 def _fitted(candidate: Any, rows: Sample, seed: int) -> Any:

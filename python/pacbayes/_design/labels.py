@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pacbayes._base.errors import LocatedError, warn
 from pacbayes._data.sources import ArraySource, Batch, MappedSource, Source, is_dask
 from pacbayes._data.splitting import refuse_weights
-from pacbayes._design.inputs import as_source
+from pacbayes._design.inputs import as_source, is_blank
 
 TWO_LABELS = "The target takes only the two values that were seen."
 
@@ -40,8 +40,8 @@ class _LabelCounts(NamedTuple):
     names: tuple[str, ...] | None
 
 
-def label_source(X: Any, y: Any, sample_weight: Any = None) -> Source:
-    """The arguments of `fit` as a source, with the labels as they are."""
+def label_source(X: Any, y: Any, sample_weight: Any = None, **reading: Any) -> Source:
+    """The arguments of `fit` as a source, with the labels as they are. See `as_source`."""
     if y is None and not isinstance(X, Source):
         raise ValueError("fitting requires y to be passed, but the target y is None")
     if y is not None and not is_dask(y):
@@ -50,7 +50,7 @@ def label_source(X: Any, y: Any, sample_weight: Any = None) -> Source:
             from sklearn.exceptions import DataConversionWarning
 
             warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
-    return as_source(X, y, sample_weight, labels=True)
+    return as_source(X, y, sample_weight, labels=True, **reading)
 
 
 def code_labels(
@@ -132,7 +132,7 @@ def _count_labels(weighted: bool, batch: Batch) -> _LabelCounts:
 def _is_missing(label: Any) -> bool:
     if isinstance(label, float | np.floating):
         return not np.isfinite(label)
-    return label is None or not isinstance(label == label, bool | np.bool_)
+    return is_blank(label)
 
 
 def _merge_counts(left: _LabelCounts, right: _LabelCounts) -> _LabelCounts:

@@ -10,13 +10,15 @@ from pacbayes._base.arrays import FloatArray, as_floats
 from pacbayes._base.description import Description
 from pacbayes._base.errors import warn
 from pacbayes._data.sources import is_dask
+from pacbayes._design.table_design import TableDesign
 from pacbayes._estimators.columns import (
     matching_columns,
+    model_columns,
     with_parameters,
 )
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
 from pacbayes._fit.sections import Context
-from pacbayes._fit.selection import Selection, run
+from pacbayes._fit.selection import Selection, by_terms, run
 from pacbayes._fit.selection_options import SelectionOptions
 from pacbayes._tables.statistics import Statistics
 
@@ -38,6 +40,9 @@ n_scans, random_state
         As for `Statistics`.
     half_life : float, optional
         As for `BayesianRegressor`.
+    incomplete : {"refuse", "drop", "keep"}
+        What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
+        prediction.
 
     Attributes
     ----------
@@ -68,6 +73,7 @@ n_scans, random_state
     random_state: Any = 0
     precision: str = "auto"
     n_threads: int | None = None
+    incomplete: str = "refuse"
     half_life: float | None = None
 
     @property
@@ -102,7 +108,13 @@ n_scans, random_state
                 f"y must have one column; got {statistics.n_targets}. "
                 "For several, call select with each target="
             )
-        _options(parameters).to_core(statistics.n_features, statistics.feature_names)
+        design, options = by_terms(statistics, _options(parameters))
+        names = design.names if design else statistics.feature_names
+        options.to_core(len(names) if names else statistics.n_features, names)
+
+    @staticmethod
+    def _design_for(statistics: Statistics, parameters: Parameters) -> TableDesign | None:
+        return by_terms(statistics, _options(parameters))[0]
 
     def _targets(self, y: Any) -> Any:
         if y is None or is_dask(y):
@@ -123,6 +135,6 @@ n_scans, random_state
     def _from_state(cls, state: State) -> Self:
         model = super()._from_state(state)
         model._fit.known = Selection._from_state(state["selection"])
-        if len(model.coef_) != model.n_features_in_:
+        if len(model.coef_) != model_columns(model)[0]:
             raise ValueError("the selection and the statistics have different columns")
         return model

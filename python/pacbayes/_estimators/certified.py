@@ -48,13 +48,12 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         transforms = any(item is not None for item in candidates(self.features))
         return intact(X) if transforms else X
 
-    def _certify(
-        self, X: Any, rows: Source, learner: Learner, loss: Loss, how: engine.Method
-    ) -> None:
+    def _certify(self, rows: Source, learner: Learner, loss: Loss, how: engine.Method) -> None:
         outcome, census = engine.certify(rows, candidates(self.features), learner, loss, how)
-        self._centring = Centring.of_source(X, self.n_threads)
+        design = outcome.features.filling or (rows.design and replace(rows.design, fills={}))
+        self._centring = Centring.of_source(rows, design, self.n_threads)
         self._adopt(outcome, census.n_columns)
-        record_features(self, census.n_columns, census.names)
+        record_features(self, census.n_columns, census.names, design)
         self._generator = draws([how.seed, 2])
 
     def _adopt(self, outcome: engine.Outcome, n_features: int) -> None:
@@ -93,6 +92,7 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.non_deterministic = self.predictor == "gibbs"
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.incomplete == "keep"
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:

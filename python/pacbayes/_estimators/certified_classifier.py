@@ -17,6 +17,7 @@ from pacbayes._certify.losses import WrongSign
 from pacbayes._certify.predictor import Predictor
 from pacbayes._data.splitting import refuse_fit_arguments
 from pacbayes._design.features import Features, refuse_saving
+from pacbayes._design.inputs import advising_on_blanks
 from pacbayes._design.labels import code_labels, label_source, restore_classes
 from pacbayes._estimators.certified import CertifiedEstimator
 from pacbayes._estimators.columns import (
@@ -56,6 +57,9 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         Seeds the split of the rows and the draws. Trying several and keeping the best spends
         ``delta`` each time.
     n_threads : int or None
+    incomplete : {"refuse", "drop", "keep"}
+        What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
+        prediction.
 
     Attributes
     ----------
@@ -78,16 +82,18 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     features: Any = None
     random_state: Any = None
     n_threads: int | None = None
+    incomplete: str = "refuse"
 
+    @advising_on_blanks()
     def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
         """Learn the classifier and its certificate. Sample weights are refused."""
         refuse_fit_arguments(refused)
         method = self._chosen_method()
-        rows = code_labels(label_source(self._columns_to_fit(X), y))
+        rows = code_labels(label_source(self._columns_to_fit(X), y, incomplete=self.incomplete))
         if self.prior == "data_free":
             rows.require_fixed_columns()
         learner = LogisticLearner(thread_count(self.n_threads))
-        self._certify(X, rows.source, learner, WrongSign(), method)
+        self._certify(rows.source, learner, WrongSign(), method)
         self.classes_ = rows.classes
         return self
 

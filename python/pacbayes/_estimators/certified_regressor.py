@@ -19,16 +19,17 @@ from pacbayes._certify.predictor import Predictor
 from pacbayes._data.sources import ArraySource
 from pacbayes._data.splitting import refuse_fit_arguments
 from pacbayes._design.features import Features, candidates, refuse_saving
-from pacbayes._design.inputs import as_source
+from pacbayes._design.inputs import advising_on_blanks, as_source
 from pacbayes._estimators.certified import CertifiedEstimator
 from pacbayes._estimators.columns import (
     columns_state,
+    model_columns,
     restore_columns,
     with_parameters,
 )
 
 # Far more than can be fitted; it keeps a damaged file from asking for all of memory.
-_MOST_COLUMNS = 1_000_000
+_MOST_COLUMNS = 10_000_000
 
 
 @with_parameters
@@ -64,6 +65,9 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     random_state : int or NumPy generator, optional
         Seeds the split. Trying several and keeping the best spends `delta` each time.
     n_threads : int, optional
+    incomplete : {"refuse", "drop", "keep"}
+        What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
+        prediction.
 
     Attributes
     ----------
@@ -90,7 +94,9 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     features: Any = None
     random_state: Any = None
     n_threads: int | None = None
+    incomplete: str = "refuse"
 
+    @advising_on_blanks()
     def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
         """Fit and certify. X may be an array, a frame, a Dask collection, or a table without y.
 
@@ -105,12 +111,12 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
             name = "sequential" if averages else "holdout"
             name = "pac_bayes" if self.prior == "data_free" else name
         method = self._method(name, self.miss_rate)
-        source = as_source(self._columns_to_fit(X), y)
+        source = as_source(self._columns_to_fit(X), y, incomplete=self.incomplete)
         if source.has_class_target:
             raise ValueError("the target holds classes, not numbers: use CertifiedClassifier")
         if isinstance(source, ArraySource) and source.batch.y.shape[1:] == (1,):
             warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
-        self._certify(X, source, LinearLearner(thread_count(self.n_threads)), loss, method)
+        self._certify(source, LinearLearner(thread_count(self.n_threads)), loss, method)
         return self
 
     def predict(self, X: Any) -> FloatArray:
@@ -132,7 +138,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
             "certificate": self.certificate_._to_state(),
             "predictor": self._predictor.to_state(),
             **self._features.to_state(),
-            "n_features": self.n_features_in_,
+            "n_features": model_columns(self)[0],
             **columns,
         }
 

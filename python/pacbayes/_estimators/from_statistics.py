@@ -11,7 +11,13 @@ from pacbayes._base.archive import State
 from pacbayes._base.arrays import optional_number, require_data
 from pacbayes._base.locks import lock_of
 from pacbayes._data.sources import Source, is_dask
-from pacbayes._estimators.columns import matching_columns, record_features, require_fitted
+from pacbayes._design.table_design import TableDesign, needs_references
+from pacbayes._estimators.columns import (
+    design_of,
+    matching_columns,
+    record_features,
+    require_fitted,
+)
 from pacbayes._estimators.notebook import ShowsResult
 from pacbayes._fit.effects import Centring
 from pacbayes._tables.statistics import Statistics
@@ -75,6 +81,11 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         """Raise ValueError if the parameters cannot work, on such statistics if they are given."""
         raise NotImplementedError
 
+    @staticmethod
+    def _design_for(statistics: Statistics, parameters: Parameters) -> TableDesign | None:
+        references = needs_references(parameters["prior"], parameters["prior_variance"])
+        return statistics._model_design(references, parameters["fit_intercept"])
+
     def _targets(self, y: Any) -> Any:
         return y
 
@@ -85,7 +96,8 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
 
     @property
     def _centring(self) -> Centring | None:
-        return Centring.of_statistics(self._fit.statistics)
+        design = design_of(self)
+        return Centring.of_statistics(self._fit.statistics._under(design)) if design else None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
@@ -100,7 +112,10 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
                 seen = self._fit.statistics
                 statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
                 statistics._design = seen._design
-                if not isinstance(X, Source) and not is_dask(X):
+                is_typed = seen._design and seen._design.is_plain
+                if not (
+                    is_typed or isinstance(X, Source) or is_dask(X) or self.incomplete != "refuse"
+                ):
                     X = matching_columns(self, X)
             return self._adopt(self._unsolved(self._updated(statistics, X, y, sample_weight)))
 
@@ -115,6 +130,7 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.incomplete == "keep"
         return tags
 
     def _updated(self, statistics: Statistics, X: Any, y: Any, sample_weight: Any) -> Statistics:
@@ -123,7 +139,9 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         return statistics._followed_by(half_life, X, self._targets(y), sample_weight)
 
     def _new_statistics(self) -> Statistics:
-        return Statistics(precision=self.precision, n_threads=self.n_threads)
+        return Statistics(
+            precision=self.precision, n_threads=self.n_threads, incomplete=self.incomplete
+        )
 
     def _unsolved(self, statistics: Statistics) -> _Fit[Solution]:
         require_data(statistics.n_samples, statistics.n_features)
@@ -133,8 +151,8 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         return _Fit(statistics, parameters, self._solve)
 
     def _adopt(self, fit: _Fit[Solution]) -> Self:
-        self._fit = fit
-        record_features(self, fit.statistics.n_features, fit.statistics.feature_names)
+        design, self._fit = self._design_for(fit.statistics, fit.parameters), fit
+        record_features(self, fit.statistics.n_features, fit.statistics.feature_names, design)
         return self
 
     def _solution(self) -> Solution:

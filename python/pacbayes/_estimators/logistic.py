@@ -1,6 +1,6 @@
 """Bayesian logistic regression with a Gaussian approximation of the posterior."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -27,17 +27,20 @@ from pacbayes._certify.predictor import PREDICTORS
 from pacbayes._core.glm import Intercept
 from pacbayes._core.linear import LinearModel
 from pacbayes._data.splitting import resolve_seed
+from pacbayes._design.inputs import advising_on_blanks
 from pacbayes._design.labels import code_labels, label_source, restore_classes
 from pacbayes._estimators.columns import (
     columns_state,
+    design_of,
     matching_columns,
+    model_columns,
     record_features,
     require_fitted,
     restore_columns,
     with_parameters,
 )
 from pacbayes._estimators.notebook import ShowsResult
-from pacbayes._fit.effects import Centring, normal_intervals
+from pacbayes._fit.effects import Centring, normal_intervals, rough_statistics
 from pacbayes._fit.logistic import (
     coefficients,
     fit_logistic,
@@ -65,6 +68,9 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         None chooses it by the approximate evidence.
     fit_intercept : bool
     n_threads : int or None
+    incomplete : {"refuse", "drop", "keep"}
+        What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
+        prediction.
 
     Attributes
     ----------
@@ -84,16 +90,22 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     prior_variance: float | None = None
     fit_intercept: bool = True
     n_threads: int | None = None
+    incomplete: str = "refuse"
 
     _centring = None  # which the release's pickles lack
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by Newton's method, one pass over the rows a step. Weights count rows."""
         self._check_parameters()
-        rows = code_labels(label_source(X, y, sample_weight), weighted=True)
-        require_data(rows.n_rows, rows.n_columns)
+        with advising_on_blanks():
+            source = label_source(X, y, sample_weight, incomplete=self.incomplete)
+            rows = code_labels(source, weighted=True)
+            require_data(rows.n_rows, rows.n_columns)
+            statistics = rough_statistics(rows.source, self.n_threads)._for_model(False, True)
+        design = statistics._design
         fitted = fit_logistic(
-            rows.source,
+            design.over(rows.source) if design and design.fills else rows.source,
+            statistics=statistics,
             scaled=self.prior == "scaled",
             prior_variance=optional_number("prior_variance", self.prior_variance),
             intercept=Intercept.flat if self.fit_intercept else Intercept.none,
@@ -101,16 +113,16 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             threads=thread_count(self.n_threads),
             refine=True,
         )
-        self._centring = Centring.of_source(X, self.n_threads)
+        self._centring = Centring.of_statistics(statistics)
         self._adopt(*fitted)
         self.classes_ = rows.classes
-        record_features(self, rows.n_columns, rows.names)
+        record_features(self, rows.n_columns, rows.names, design)
         return self
 
     @property
     def covariance_(self) -> FloatArray:
         require_fitted(self)
-        return self._posterior.about(np.zeros(self.n_features_in_)).covariance()
+        return self._posterior.about(np.zeros(len(self._posterior.centre))).covariance()
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the more probable class, which is also that of `coef_` and `intercept_`."""
@@ -146,9 +158,22 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         require_fitted(self)
         delta, threads = probability("delta", delta), thread_count(self.n_threads)
         require_choice("predictor", predictor, PREDICTORS)
-        rows = code_labels(label_source(X, y), classes=self.classes_)
+        design = design_of(self)
+        if design and design.fills:
+            raise ValueError(
+                "this bound counts every row, but the model may have learnt its values for blanks "
+                "from those rows. Use CertifiedClassifier"
+            )
+        reading = {}
+        if design and design.encoding._reads(X):
+            bare = (replace(column, levels=()) for column in design.encoding.features)
+            reading = {
+                "incomplete": "refuse",
+                "like": replace(design.encoding._of_features, features=tuple(bare)),
+            }
+        rows = code_labels(label_source(X, y, **reading), classes=self.classes_)
         rows.require_fixed_columns()
-        require_same_names(getattr(self, "feature_names_in_", None), rows.names)
+        require_same_names(model_columns(self)[1], rows.names)
         return certify_logistic(self._posterior, rows, delta, predictor, threads)
 
     def _description(self, context: Context) -> Description:
@@ -185,6 +210,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.incomplete == "keep"
         return tags
 
     def _check_parameters(self) -> None:

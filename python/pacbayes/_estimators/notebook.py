@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pacbayes._base.description import Description, Section
+from pacbayes._estimators.columns import model_columns
 from pacbayes._fit.effects import effect_values
 from pacbayes._fit.sections import Context, coefficient_section
 
@@ -19,8 +20,8 @@ class ShowsResult:
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)  # type: ignore[misc]
         if "text/html" in bundle and hasattr(self, "n_features_in_"):
             try:
-                default = [f"x{j}" for j in range(self.n_features_in_)]
-                names = list(getattr(self, "feature_names_in_", default))
+                width, names = model_columns(self)
+                names = names or [f"x{j}" for j in range(width)]
                 found = self._description(Context(names=names, centring=self._centring))
             except (ValueError, ArithmeticError) as error:
                 # After partial_fit, the rows so far may not determine a model.

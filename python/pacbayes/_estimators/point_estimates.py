@@ -71,6 +71,9 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
         As for `Statistics`.
     half_life : float, optional
         As for `BayesianRegressor`.
+    incomplete : {"refuse", "drop", "keep"}
+        What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
+        prediction.
 
     Attributes
     ----------
@@ -94,6 +97,7 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
     fit_intercept: bool = True
     precision: str = "auto"
     n_threads: int | None = None
+    incomplete: str = "refuse"
     half_life: float | None = None
 
     def predict(self, X: Any) -> FloatArray:
@@ -115,6 +119,8 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
 
     @staticmethod
     def _solve(statistics: Statistics, parameters: Parameters) -> _Modes:
+        if design := MAPRegressor._design_for(statistics, parameters):
+            statistics = statistics._under(design)
         with locate(statistics.feature_names):
             modes = core.posterior_modes(statistics._sums, *_core_arguments(parameters))
         statistics._warn_of_shares()

@@ -44,6 +44,9 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
     lam : float, optional
         Gives the Gibbs posterior, prior x exp(-lam x empirical risk), at the untempered model's
         variances. By default lam counts the rows, which gives Bayes's posterior.
+    incomplete : {"refuse", "drop", "keep"}
+        What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
+        prediction.
 
     Attributes
     ----------
@@ -83,6 +86,7 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
     fit_intercept: bool = True
     precision: str = "auto"
     n_threads: int | None = None
+    incomplete: str = "refuse"
     half_life: float | None = None
     g: float | None = None
     lam: float | None = None
@@ -138,9 +142,10 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
 
     @classmethod
     def _from_posterior(cls, posterior: Posterior, half_life: float | None = None) -> Self:
-        precision = posterior.statistics._precision
-        model = cls(**posterior.options._asdict(), precision=precision, half_life=half_life)
-        model._adopt(model._unsolved(posterior.statistics))._fit.known = posterior
+        given = posterior.given
+        gathering = {"precision": given._precision, "incomplete": given._incomplete}
+        model = cls(**posterior.options._asdict(), **gathering, half_life=half_life)
+        model._adopt(model._unsolved(given))._fit.known = posterior
         return model
 
     def _to_state(self) -> State:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,29 +14,19 @@ from pacbayes._data.columns import (
     DATE,
     DATE_ORDERS,
     NUMBER,
+    PADDING,
     THREE_PARTS,
     TIME,
     TWO_PARTS,
-    ZEROS_DROPPED,
-    ZEROS_KEPT,
     Column,
 )
-from pacbayes._data.errors import CellError, listed, quoted
+from pacbayes._data.errors import CellError, quoted
+from pacbayes._data.levels import to_levels
 from pacbayes._files import dates, numbers
-from pacbayes._files.names import PADDING
 from pacbayes._files.numbers import Floats
 
 Codes = NDArray[np.int32]
 _MICROSECONDS_AN_HOUR = 3_600e6
-_FINAL_ZEROS = r"^(-?[0-9]+)\.0+$"
-_RESPELLINGS = (
-    (r"\p{Zs}+", " "),
-    ("[‘’]", "'"),
-    ("[“”]", '"'),
-    (r"\x1b\[[0-9;]*m", ""),  # a terminal's colours
-    ("(?i)^true$", "true"),
-    ("(?i)^false$", "false"),
-)
 
 
 @dataclass(frozen=True)
@@ -143,45 +132,14 @@ def _refuse_other_clock(text: pl.Series, hours: pl.Series, clock: str) -> None:
             )
 
 
-@functools.cache
-def _label() -> pl.Expr:
-    """Give one spelling to labels that only a program has changed: TRUE, curly quotes."""
-    label = pl.first().str.normalize("NFC")
-    for pattern, replacement in _RESPELLINGS:
-        label = label.str.replace_all(pattern, replacement)
-    return label
-
-
-def _without_zeros(labels: pl.Series) -> pl.Series:
-    return labels.str.replace(_FINAL_ZEROS, "${1}")
-
-
-def codes_alike(labels: pl.Series) -> list[str]:
-    """Among distinct labels, find some that differ only in a final ".0"."""
-    short = _without_zeros(labels)
-    shared = short.filter(short.is_duplicated())
-    return [] if shared.is_empty() else sorted(labels.filter(short == shared.min()))
-
-
 def to_codes(cells: pl.Series, field: Field) -> tuple[Codes, Column, list[str]]:
     """Return each cell's index among the levels (-1 if missing), their column, and notes."""
-    column, notes = field.column, list[str]()
     text = cells if cells.dtype == pl.String else as_text(cells)
-    spellings = text.drop_nulls().unique()
-    labels = as_text(spellings, field.missing).to_frame().select(_label()).to_series()
-    if column.final_zeros != ZEROS_KEPT or cells.dtype.is_float():
-        short = _without_zeros(labels)
-        if column.final_zeros != ZEROS_KEPT and (short != labels).any():
-            column = replace(column, final_zeros=ZEROS_DROPPED)
-            if alike := codes_alike(labels.drop_nulls().unique()):
-                merged = f"column {quoted(column.name)} has {listed(alike)} as one level"
-                notes.append(f"{merged}, since the earlier rows did not tell them apart")
-        missing = _without_zeros(pl.Series(field.missing, dtype=pl.String))
-        labels = as_text(short, tuple(missing)) if field.missing else short
-    levels = sorted(labels.drop_nulls().unique().to_list())
-    code_of_spelling = np.append(_indices(labels, pl.Series(levels, dtype=pl.String)), -1)
-    codes = code_of_spelling.astype(np.int32)[_indices(text, spellings)]
-    return codes, replace(column, levels=tuple(levels)), notes
+    spellings = text.drop_nulls().unique().sort()
+    places, are_floats = _indices(text, spellings), cells.dtype.is_float()
+    return to_levels(
+        places, spellings.to_list(), field.column, field.missing, are_floats=are_floats
+    )
 
 
 def _indices(cells: pl.Series, choices: pl.Series) -> Codes:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from pacbayes._data.columns import PADDING
 from pacbayes._data.errors import TableError, quoted
 from pacbayes._files import records
 from pacbayes._files.charsets import mend_utf8
 from pacbayes._files.layout import HEAD_LINES, Layout, commented_rows_note, detect, resembles_row
-from pacbayes._files.names import PADDING, folded
+from pacbayes._files.names import folded
 from pacbayes._files.options import MAX_LINE_BYTES, WHITESPACE, Format
 from pacbayes._files.pieces import Cells, Piece, TableFile
 from pacbayes._files.records import Chunk

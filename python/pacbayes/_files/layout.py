@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from pacbayes._data.columns import PADDING
 from pacbayes._data.errors import Caution, TableError, quoted
 from pacbayes._files import dates, numbers
-from pacbayes._files.names import PADDING, Header, default_name, folded
+from pacbayes._files.names import Header, default_name, folded
 from pacbayes._files.options import MAX_FILE_COLUMNS, WHITESPACE, Format
 from pacbayes._files.records import is_blank, split
 

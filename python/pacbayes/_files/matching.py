@@ -7,16 +7,17 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import polars as pl
 
-from pacbayes._data.columns import CATEGORY, Column, check_width
+from pacbayes._data.columns import CATEGORY, Column, FreeTextError, check_width
 from pacbayes._data.errors import TableError, listed, quoted
 from pacbayes._files.cells import Field
 from pacbayes._files.names import Header, default_name
 from pacbayes._files.opening import Inputs
 from pacbayes._files.options import Format
-from pacbayes._files.profiling import FreeTextError, Samples, learn_category, learn_column
+from pacbayes._files.profiling import Samples, learn_category, learn_column
 from pacbayes._files.schema import Schema
 from pacbayes._files.spelling import spell
 
@@ -49,9 +50,44 @@ class Choice:
         return [name for name in named if isinstance(name, str)]
 
 
-def learn_schema(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Schema, list[str]]:
+class Profiler(Protocol):
+    """Finds what the columns of a table hold. Each answer comes with notes."""
+
+    header: Header
+
+    @property
+    def saw_all(self) -> bool:
+        """Whether a column in which no value was found has none."""
+
+    def column(self, position: int) -> tuple[Column | None, list[str]]: ...
+
+    def category(self, position: int) -> tuple[Column, list[str]]: ...
+
+
+class FileProfiler:
+    """Looks at the first rows of the first files."""
+
+    def __init__(self, inputs: Inputs, first: Samples) -> None:
+        self._inputs, self._first, self.header = inputs, first, first.file.header
+
+    @property
+    def saw_all(self) -> bool:
+        return self._first.reached_end and len(self._inputs) <= _MOST_FILES_SAMPLED
+
+    def column(self, position: int) -> tuple[Column | None, list[str]]:
+        name, samples = (
+            self.header.names[position],
+            _samples_in_all(self._inputs, self._first, position),
+        )
+        return learn_column(name, samples, self._inputs.options, self._first.file.name)
+
+    def category(self, position: int) -> tuple[Column, list[str]]:
+        return learn_category(self.header.names[position], self._first.of(position))
+
+
+def learn_schema(profiler: Profiler, choice: Choice) -> tuple[Schema, list[str]]:
     """Decide the columns and their kinds. The levels are left to a pass over the rows."""
-    header = first.file.header
+    header = profiler.header
     targets = [header.position(name, "target") for name in choice.target]
     weights = [header.position(name, "weights") for name in as_list(choice.weights)]
     dropped = {header.position(name, "drop") for name in choice.drop}
@@ -61,13 +97,13 @@ def learn_schema(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Schema
     learnt: dict[int, Column] = {}
     free_texts: dict[int, FreeTextError] = {}
     for position in features + targets:
-        name, samples = header.names[position], _samples_in_all(inputs, first, position)
+        name = header.names[position]
         if position in forced:
-            learnt[position], remarks = learn_category(name, first.of(position))
+            learnt[position], remarks = profiler.category(position)
             notes += remarks
             continue
         try:
-            column, remarks = learn_column(name, samples, inputs.options, first.file.name)
+            column, remarks = profiler.column(position)
         except FreeTextError as error:
             if position in targets:
                 raise
@@ -75,15 +111,10 @@ def learn_schema(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Schema
             continue
         notes += remarks
         if column is not None and column.kind == CATEGORY:
-            column, remarks = learn_category(name, first.of(position))
+            column, remarks = profiler.category(position)
             notes += remarks
         is_optional = choice.columns is None and position in features
-        if (
-            column is None
-            and is_optional
-            and first.reached_end
-            and len(inputs) <= _MOST_FILES_SAMPLED
-        ):
+        if column is None and is_optional and profiler.saw_all:
             notes.append(
                 f"column {quoted(name)} has no values and was left out. "
                 "If 'NA' or the like is a level of it, say so with `categorical`"
@@ -93,8 +124,7 @@ def learn_schema(inputs: Inputs, first: Samples, choice: Choice) -> tuple[Schema
     if free_texts:
         raise _free_text_error(header, free_texts, dropped)
     for position in weights:
-        samples = _samples_in_all(inputs, first, position)
-        column, _ = learn_column(header.names[position], samples, inputs.options, first.file.name)
+        column, _ = profiler.column(position)
         if column is not None and column.kind == CATEGORY:
             raise TableError(f"`weights` must be numbers, but {quoted(column.name)} holds text")
     if len(targets) > 1 and any(learnt[position].kind == CATEGORY for position in targets):
@@ -150,7 +180,7 @@ def _feature_positions(
             for position in sorted(header.index.intersection(features) - dropped - forced)
         ]
     features = [position for position in features if position not in dropped]
-    check_width(len(features))
+    check_width([Column(header.names[position]) for position in features])
     used = Counter(features + taken)
     for position, count in used.items():
         name = header.names[position]

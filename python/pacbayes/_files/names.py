@@ -8,10 +8,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pacbayes._data.columns import PADDING
 from pacbayes._data.errors import TableError, listed, quoted
-
-# What exports leave around a cell: spaces of every kind, byte-order marks, padding, Ctrl-Z.
-PADDING = " \t\r\n\u00a0\u2009\u202f\u3000\u200b\ufeff\x00\x1a"
 
 
 def tidy_name(name: str) -> str:

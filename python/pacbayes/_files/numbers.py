@@ -6,16 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pacbayes._data.columns import MISSING
 from pacbayes._data.errors import CellError, quoted
 
 Floats = NDArray[np.float64]
-
-# Missing in a column of numbers or dates. In a text column only an empty cell is.
-MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "<na>", "\\n"}
-    | {"?", ".", "-", "--", "–", "—"}
-    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-)
 
 _IS_MISSING = pl.first().str.to_lowercase().is_in(sorted(MISSING)).fill_null(value=True)
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pacbayes._data.columns import CATEGORY, NUMBER, Column, TypedRows
+from pacbayes._data.columns import CATEGORY, NO_VALUE, NUMBER, Column, TypedRows
 from pacbayes._data.errors import CellError, TableError, quoted
 from pacbayes._files.cells import Field, to_codes, to_floats
 from pacbayes._files.numbers import evident_mark
@@ -79,5 +79,5 @@ class Parser:
         if self.refuses_missing:
             missing = values < 0 if column.kind == CATEGORY else np.isnan(values)
             if missing.any():
-                raise CellError(int(missing.argmax()), "the value is missing")
+                raise CellError(int(missing.argmax()), NO_VALUE)
         return column, values

@@ -20,26 +20,25 @@ from pacbayes._data.columns import (
     TWO_PARTS,
     ZEROS_KEPT,
     Column,
+    FreeTextError,
+    notes_on_id,
+    refuse_free_text,
 )
 from pacbayes._data.errors import CellError, TableError, listed, quoted
+from pacbayes._data.levels import codes_alike
 from pacbayes._files import dates, numbers
-from pacbayes._files.cells import as_text, codes_alike, kind_of_type
+from pacbayes._files.cells import as_text, kind_of_type
 from pacbayes._files.options import Format
 from pacbayes._files.pieces import TableFile
 
 # How far to look for a value in an empty column, or for a day past the 12th.
 _MOST_SAMPLES = 16
 PROFILED_CELLS = 2_000
-_FEW_LEVELS = 20
+# In the first rows of a long file, even a category of 100,000 levels repeats this often.
+_SHARE_OF_IDS = 0.99
+_LONG_SAMPLE = 5_000
 _DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|day|timestamp)(?![a-z])", re.IGNORECASE)
 _SHORTENED = r"^\W{0,2}[0-9][0-9.,]* ?(?i:[kmb]|bn|mn|mio\.?|thousand|[mb]illion)\W{0,2}$"
-_ID_NAME = re.compile(r"(?i:(^|[ _.-])(id|index|rownames))$|[a-z](Id|ID)$")
-
-
-class FreeTextError(TableError):
-    """A column would become a feature for nearly every row."""
-
-    finding = ""
 
 
 class Samples:
@@ -119,7 +118,7 @@ def learn_category(name: str, samples: Iterable[pl.Series]) -> tuple[Column, lis
         if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
             break
         seen = pl.concat([seen, as_text(cells.unique()).drop_nulls()]).unique()
-        if alike := codes_alike(seen):
+        if alike := codes_alike(seen.to_list()):
             note = f"column {quoted(name)} has {listed(alike)} as separate levels"
             return Column(name, CATEGORY, final_zeros=ZEROS_KEPT), [note]
         if not seen.str.contains(r"^-?[0-9]+\.[0-9]+$").any():
@@ -150,8 +149,8 @@ def _notes_on_padding(name: str, cells: pl.Series) -> list[str]:
 
 
 def _notes_on_numbers(name: str, cells: pl.Series) -> list[str]:
-    if _ID_NAME.search(name) and cells.n_unique() == len(cells) > 2:
-        return [f"column {quoted(name)} looks like an id. If it is one, leave it out with `drop`"]
+    if notes := notes_on_id(name, cells):
+        return notes
     if cells.dtype == pl.String and dates.resemble_serials(cells):
         return [
             f"column {quoted(name)} may hold a spreadsheet's dates and was read as plain numbers. "
@@ -221,16 +220,14 @@ def _time(name: str, cells: pl.Series) -> tuple[Column, list[str]]:
 
 
 def _category(name: str, present: pl.Series, where: str) -> Column:
-    distinct = present.n_unique()
-    if distinct > max(_FEW_LEVELS, len(present) / 2):
-        finding = (
-            f"{where}, column {quoted(name)} looks like an id or free text: its first "
-            f"{len(present):,} cells have {distinct:,} different values, such as "
-            f"{quoted(present[0])}"
-        )
+    # The pass over all rows judges a column that only its first rows leave in doubt.
+    share = _SHARE_OF_IDS if len(present) > _LONG_SAMPLE else 0.5
+    try:
+        refuse_free_text(where, name, present.n_unique(), len(present), present[0], share)
+    except FreeTextError as error:
         if present.head(PROFILED_CELLS).str.contains(_SHORTENED).any():
-            finding += ". If they are numbers with a suffix such as K or M, write them in full"
-        error = FreeTextError(f"{finding}. Leave it out with `drop`, or insist with `categorical`")
-        error.finding = finding
-        raise error
+            error.finding += (
+                ". If they are numbers with a suffix such as K or M, write them in full"
+            )
+        raise
     return Column(name, CATEGORY)

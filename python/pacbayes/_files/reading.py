@@ -1,12 +1,17 @@
 """All the pieces of some files, each with the parser that makes typed columns of it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from pacbayes._data.errors import TableError, listed
-from pacbayes._files.matching import Name, find_fields
+from pacbayes._data.frames import NeedsParsing, labels_of
+from pacbayes._files.delimited import separator_of
+from pacbayes._files.matching import Choice, FileProfiler, Name, Profiler, find_fields, learn_schema
+from pacbayes._files.memory import FrameProfiler, FrameReader
 from pacbayes._files.names import folded
 from pacbayes._files.opening import Inputs
-from pacbayes._files.options import Progress
+from pacbayes._files.options import Format, Progress
 from pacbayes._files.parsing import Parser
 from pacbayes._files.pieces import Piece
 from pacbayes._files.profiling import Samples
@@ -25,6 +30,7 @@ class Reader:
         keep: Sequence[Name] | None = None,
     ) -> None:
         self.inputs, self.schema, self._progress, self._keep = inputs, schema, progress, keep
+        self.header, self.n_inputs = inputs.first.header, len(inputs)
         self.notes: dict[str, None] = {}
         self._used_pipe: str | None = None
         self.kept_names = list(map(inputs.first.header.names.__getitem__, self._kept(samples)))
@@ -69,3 +75,40 @@ class Reader:
         self.note(notes)
         keep = tuple(zip(self.kept_names, self._kept(samples), strict=True))
         return Parser(fields, has_weights=is_fitting and schema.weights is not None, keep=keep)
+
+
+def open_reader(
+    files: object, form: Format, choice: Choice, like: Schema | None, progress: Progress | None
+) -> Reader | FrameReader:
+    """A reader of the columns that `choice` asks for, or else of those of `like`."""
+    given = list(files) if isinstance(files, list | tuple) else [files]
+    are_frames = all(labels_of(frame) and len(frame) for frame in given)
+    is_plain = replace(form, missing=(), habits=Format().habits) == Format()
+    if are_frames and is_plain and 0 < len(given) == len(set(map(id, given))):
+        with suppress(NeedsParsing):
+            profiler = FrameProfiler(given[0], is_whole=len(given) == 1)
+            schema, notes = _chosen(like, profiler, choice)
+            frames = FrameReader(
+                given, replace(schema, habits=form.as_habits(None, has_header=True))
+            )
+            frames.notes = dict.fromkeys([*notes, *frames.notes])
+            return frames
+    wanted = choice.names + ([] if like is None else [column.name for column in like._columns])
+    inputs = Inputs(files, form, wanted)
+    samples = Samples(inputs.first, form)
+    schema, notes = _chosen(like, FileProfiler(inputs, samples), choice)
+    reader = Reader(inputs, samples, schema, progress)
+    reader.notes = dict.fromkeys([*inputs.first.notes, *notes, *reader.notes])
+    spelled = schema._with_columns([field.column for field in reader.first_parser.fields])
+    habits = form.as_habits(separator_of(inputs.first), has_header=reader.header.in_file)
+    reader.schema = replace(spelled, habits=habits)
+    return reader
+
+
+def _chosen(like: Schema | None, profiler: Profiler, choice: Choice) -> tuple[Schema, list[str]]:
+    if like is None:
+        return learn_schema(profiler, choice)
+    if choice.weights is None:
+        return like, []
+    header = profiler.header
+    return replace(like, weights=header.names[header.position(choice.weights, "weights")]), []

@@ -25,6 +25,9 @@ class Schema:
     unnamed_width: int | None = None  # the number of columns of a file that had no header
     habits: Habits = dataclasses.field(default=Habits(), compare=False)
     weights_decimal: str = dataclasses.field(default="", compare=False)
+    keeps_blanks: bool = dataclasses.field(default=False, kw_only=True)  # in the features
+    # An estimator was given the columns themselves, so it reads an array as those, not as features.
+    of_frame: bool = dataclasses.field(default=False, compare=False, kw_only=True)
 
     @property
     def target_names(self) -> list[str]:
@@ -62,6 +65,7 @@ class Schema:
         joined = self._with_columns([a.join(b) for a, b in zip(mine, theirs, strict=True)])
         return dataclasses.replace(
             joined,
+            keeps_blanks=self.keeps_blanks or other.keeps_blanks,
             habits=self.habits.join(other.habits),
             weights_decimal=agreed(self.weights_decimal, other.weights_decimal),
         )
@@ -71,8 +75,15 @@ class Schema:
         """What equality leaves out: how the files were spelled."""
         return [self.habits, *map(operator.attrgetter(*DECISIONS), self._columns)]
 
+    @property
+    def _names_by_role(self) -> tuple[list[str], list[str]]:
+        return [column.name for column in self.features], self.target_names
+
     def _counterparts(self, other: Self) -> list[Column]:
         """List the other's features and targets in the order of ours."""
+        columns = list(other.features + other.targets)
+        if self._names_by_role == other._names_by_role:
+            return columns
         found = []
         for role, mine, theirs in (
             ("columns", self.features, other.features),
@@ -80,7 +91,7 @@ class Schema:
         ):
             header = Header([column.name for column in theirs], "the other table")
             positions = [header.find(column.name) for column in mine]
-            extra = [column.name for i, column in enumerate(theirs) if i not in set(positions)]
+            extra = [theirs[i].name for i in sorted(set(range(len(theirs))).difference(positions))]
             lacking = [column.name for column, i in zip(mine, positions, strict=True) if i is None]
             if extra or lacking or len(mine) != len(theirs):
                 raise TableError(
@@ -91,7 +102,7 @@ class Schema:
 
     def to_state(self) -> dict[str, Any]:
         def describe(column: Column) -> dict[str, Any]:
-            return {**dataclasses.asdict(column), "levels": list(column.levels)}
+            return {**vars(column), "levels": list(column.levels)}
 
         return {
             "features": [describe(column) for column in self.features],
@@ -100,6 +111,8 @@ class Schema:
             "unnamed_width": self.unnamed_width,
             "habits": {**dataclasses.asdict(self.habits), "missing": list(self.habits.missing)},
             "weights_decimal": self.weights_decimal,
+            "keeps_blanks": self.keeps_blanks,
+            "of_frame": self.of_frame,
         }
 
     @classmethod
@@ -115,5 +128,6 @@ class Schema:
                 columns = [tuple(map(column_from_state, part)) for part in (features, targets)]
                 if len({column.name for column in columns[0]}) == len(features):
                     habits = Habits.from_state(later.get("habits"))
-                    return cls(columns[0], columns[1], weights, width, habits, mark)
+                    flags = {key: later.get(key) is True for key in ("keeps_blanks", "of_frame")}
+                    return cls(columns[0], columns[1], weights, width, habits, mark, **flags)
         raise ValueError("the saved column encoding is damaged")

@@ -25,6 +25,13 @@ MEANING = (
 )
 
 
+def rough_statistics(source: Source, n_threads: int | None) -> Statistics:
+    """For the columns' moments. Unlike `Statistics.update`, it takes a target of classes."""
+    gather = partial(statistics_of_batch, "double", n_threads)
+    statistics: Statistics = source.reduce(gather, operator.add)
+    return statistics
+
+
 class Line(NamedTuple):
     """A numeric column, or one level of a category."""
 
@@ -56,13 +63,13 @@ class Centring:
         return cls(design, *(moment[: statistics.n_features] for moment in statistics._moments()))
 
     @classmethod
-    def of_source(cls, source: object, n_threads: int | None) -> Self | None:
-        """For a model that keeps no statistics. A table with categories is read once more."""
-        if not isinstance(source, Source) or not source.learns_columns:
+    def of_source(
+        cls, source: Source, design: TableDesign | None, n_threads: int | None
+    ) -> Self | None:
+        """For a model that keeps no statistics. Rows with categories are read once more."""
+        if design is None or not any(term.is_category for term in design.terms):
             return None
-        gather = partial(statistics_of_batch, "double", n_threads)
-        statistics: Statistics = source.reduce(gather, operator.add)
-        return cls.of_statistics(statistics)
+        return cls.of_statistics(rough_statistics(source, n_threads)._under(design))
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -97,7 +104,7 @@ class Centring:
         coef, intercept = estimator.coef_, estimator.intercept_
         if not hasattr(estimator, "approximate_log_evidence_"):
             return Effects(self, self.estimates(coef, intercept)[:, np.newaxis])
-        factor = estimator._posterior.about(np.zeros(estimator.n_features_in_)).factor
+        factor = estimator._posterior.about(np.zeros(len(self.means))).factor
         means, deviations = self.moments(coef, intercept, factor)
         return Effects(self, normal_intervals(means, deviations, level))
 
@@ -106,20 +113,22 @@ class Centring:
         return {line.name: value for line, value in pairs if line.is_level}
 
     @staticmethod
-    def to_state(centring: "Centring | None") -> State | None:
-        if centring is None:
-            return None
-        return centring.design.to_state() | {"moments": [centring.means, centring.deviations]}
+    def to_state(centring: "Centring | None", design: TableDesign | None) -> State:
+        """The keys of a model's state that hold its design and its centring."""
+        return {
+            "design": design and design.to_state(),
+            "centring": centring and [centring.means, centring.deviations],
+        }
 
     @classmethod
-    def from_state(cls, state: State | None, n_features: int) -> Self | None:
-        if state is None:
-            return None
-        design, moments = TableDesign.from_state(state), np.array(state["moments"], np.float64)
-        shapes = {moments.shape, (2, len(design.names)), (2, n_features)}
-        if len(shapes) > 1 or not np.isfinite(moments).all():
+    def from_state(cls, state: State, n_features: int) -> tuple[Self | None, TableDesign | None]:
+        design = TableDesign.restored(state.get("design"), n_features)
+        if design is None or state.get("centring") is None:
+            return None, design
+        moments = np.array(state["centring"], np.float64)
+        if moments.shape != (2, n_features) or not np.isfinite(moments).all():
             raise ValueError(f"the model needs the means and deviations of {n_features} columns")
-        return cls(design, *moments)
+        return cls(design, *moments), design
 
 
 def normal_intervals(means: FloatArray, deviations: FloatArray, level: float) -> FloatArray:

@@ -99,6 +99,7 @@ def lasso_path(
     """
     if not isinstance(statistics, Statistics):
         raise TypeError(f"statistics must be a Statistics; got {type(statistics).__name__}")
+    statistics = statistics._for_model(False, fit_intercept)
     sums, names = statistics._sums, statistics.feature_names
     target = whole_number("target", target)
     shape = flag("fit_intercept", fit_intercept), flag("scale_columns", scale_columns)

@@ -25,12 +25,14 @@ def fit_logistic(
     search_tolerance: float,
     threads: int,
     refine: bool = False,
+    statistics: Statistics | None = None,
 ) -> tuple[LinearModel, float, float]:
     """The Laplace posterior, the prior variance and the approximate log evidence.
 
     `refine` warns of separation, and takes the variational posterior where Laplace's is poor.
     """
-    statistics = Statistics(precision="double", n_threads=threads or None).update(source)
+    if statistics is None:
+        statistics = Statistics(precision="double", n_threads=threads or None).update(source)
 
     def read_rows(classifier: LinearModel) -> FloatArray:
         return source.reduce(partial(_log_loss_terms, classifier, threads), operator.add)

@@ -17,7 +17,7 @@ from pacbayes._base.arrays import (
 )
 from pacbayes._base.errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._core import posterior as core
-from pacbayes._design.table_design import TableDesign
+from pacbayes._design.table_design import TableDesign, needs_references
 from pacbayes._fit.effects import Centring, Effects
 from pacbayes._fit.summary import Summary
 from pacbayes._tables.statistics import Statistics
@@ -72,9 +72,11 @@ class Posterior:
     def __init__(
         self, statistics: Statistics, options: Options, n_threads: int | None = None
     ) -> None:
-        self.statistics = statistics.copy()
         self.options = options
         self._core_options = options.to_core()
+        self.given = statistics.copy()  # more rows can join these
+        references = needs_references(options.prior, options.prior_variance)
+        self.statistics = self.given._for_model(references, options.fit_intercept)
         self._threads = thread_count(n_threads)
         self._solved: core.Solution | None = None
         self._fits: list[dict[str, Any]] = []
@@ -87,6 +89,8 @@ class Posterior:
 
     def under(self, design: TableDesign) -> Self:
         """The same fit, for statistics that were gathered or saved without their design."""
+        if self.given._design is not None:
+            return self
         twin = type(self)(self.statistics._under(design), self.options, self._threads or None)
         twin._solved, twin._fits, twin._warned = self._solved, self._fits, self._warned
         return twin
@@ -198,11 +202,11 @@ class Posterior:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        arguments = (self.statistics, self.options, self._threads or None)
+        arguments = (self.given, self.options, self._threads or None)
         return type(self), arguments, {"_warned": self._warned}
 
     def _to_state(self) -> State:
-        return {"statistics": self.statistics._to_state(), "options": self.options._asdict()}
+        return {"statistics": self.given._to_state(), "options": self.options._asdict()}
 
     @classmethod
     def _from_state(cls, state: State) -> Self:

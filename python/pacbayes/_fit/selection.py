@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from pacbayes._base.arrays import thread_count
 from pacbayes._base.errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._core import selection as core
+from pacbayes._data.sources import Source
+from pacbayes._design.table_design import TableDesign, needs_references
 from pacbayes._fit.effects import Centring
 from pacbayes._fit.selection_options import SelectionOptions
 from pacbayes._fit.selection_result import Selection, average_state
@@ -18,9 +22,11 @@ _LARGEST_ERROR = 0.03
 
 
 def select(
-    statistics: Statistics,
+    statistics: Any,
     models: Any = "auto",
     *,
+    y: Any = None,
+    incomplete: str = "refuse",
     prior: str = "g",
     g: Any = None,
     prior_variance: Any = None,
@@ -39,7 +45,11 @@ def select(
 
     Parameters
     ----------
-    statistics : Statistics
+    statistics : Statistics, table or data frame
+        A table's or a frame's column enters and leaves whole, unless `models`, `groups` or
+        `model_prior` speak of its single features.
+    y, incomplete
+        For rows, as for `Statistics`.
     models : {"auto", "subsets", "search", "nested", "full"} or list of lists
         "subsets" is every subset of at most 30 columns, exactly. "search" samples the subsets of
         any number of columns. "auto" is "subsets" up to 20 columns and "search" after. "nested" is
@@ -86,20 +96,54 @@ def select(
         n_scans=n_scans,
         random_state=random_state,
     )
+    if y is not None or isinstance(statistics, Source):
+        if isinstance(statistics, Statistics):
+            raise TypeError("statistics hold their target already, so y must be left out")
+        statistics = Statistics(n_threads=n_threads, incomplete=incomplete).update(statistics, y)
     if not isinstance(statistics, Statistics):
         raise TypeError(
             f"statistics must be a Statistics; got {type(statistics).__name__}. "
-            "Pass Statistics().update(X, y)"
+            "Pass Statistics().update(X, y), or give y= too"
         )
     if feature_names is not None:
-        statistics = statistics._remap(range(statistics.n_features), list(feature_names))
+        statistics = statistics._for_model(False, fit_intercept)._remap(
+            range(statistics.n_features), list(feature_names)
+        )
     return run(statistics, options, target, n_threads)
+
+
+def by_terms(
+    statistics: Statistics, options: SelectionOptions
+) -> tuple[TableDesign | None, SelectionOptions]:
+    """The models' design, and the options under which each of its terms is selected whole."""
+    given, models = statistics._design, options.models
+    if given is None or given.fills is not None:
+        return given, options
+    terms = {term.name for term in given.terms}
+    is_listed = not isinstance(models, str)
+    names_terms = isinstance(models, list | tuple) and all(
+        isinstance(model, list | tuple) and all(isinstance(c, str) and c in terms for c in model)
+        for model in models
+    )
+    has_own_odds = not is_listed and np.shape(options.model_prior) == (len(given.names),)
+    if options.groups is not None or has_own_odds or (is_listed and not names_terms):
+        return statistics._model_design(False, options.fit_intercept), options
+    references = needs_references(options.prior, options.prior_variance)
+    design = statistics._model_design(references, options.fit_intercept)
+    assert design is not None
+    if is_listed:
+        features = {term.name: term.features for term in design.terms}
+        lists = [[name for column in model for name in features[column]] for model in models]
+        return design, options._replace(models=lists)
+    has_groups = any(len(term.features) > 1 for term in design.terms)
+    return design, options._replace(groups=design.groups if has_groups else None)
 
 
 def run(
     statistics: Statistics, options: SelectionOptions, target: int, n_threads: int | None
 ) -> Selection:
-    statistics = statistics.copy()
+    design, options = by_terms(statistics, options)
+    statistics = statistics._under(design) if design else statistics.copy()
     names = statistics.feature_names
     core_options = options.to_core(statistics.n_features, names, target)
     with locate(names):
@@ -109,7 +153,7 @@ def run(
     state |= average_state(state.pop("average")) | {
         "names": names,
         "notes": notes,
-        "centring": Centring.to_state(Centring.of_statistics(statistics)),
+        **Centring.to_state(Centring.of_statistics(statistics), design),
         "prior": options.prior,
         "n_samples": statistics.n_samples,
         "noise_is_known": len(core_options["noise_variances"]) == 1,

@@ -182,7 +182,7 @@ class Selection(Described):
         self._log_advantage: float = _numbers(state, "log_advantage")
         self._log_count: float = _numbers(state, "log_model_count")
         self._noise_is_known = bool(state["noise_is_known"])
-        self._centring = Centring.from_state(state.get("centring"), shape[0])
+        self._centring, self._design = Centring.from_state(state, shape[0])
         self._threads = thread_count(n_threads)
         self._state = state
 
@@ -224,7 +224,7 @@ class Selection(Described):
 
         The spread counts the noise, each model's doubt, and the disagreement between models.
         """
-        columns = as_columns(X)
+        columns = self._design.read(X) if self._design else as_columns(X)
         require_same_names(self.feature_names, columns.names)
         if columns.n_columns != len(self.coef):
             raise ValueError(f"X must have {len(self.coef)} columns; got {columns.n_columns}")

@@ -42,7 +42,8 @@ def describe(model: TableModel, context: Context) -> Description:
 def _with_table(context: Context, model: TableModel) -> Context:
     design, statistics, encoding = model._design, model._statistics, model.encoding
     if statistics:
-        centring = Centring.of_statistics(statistics._under(design))
+        statistics = statistics._under(design)
+        centring = Centring.of_statistics(statistics)
     else:
         centring = model._fitted._centring
     notes = []
@@ -53,13 +54,15 @@ def _with_table(context: Context, model: TableModel) -> Context:
         )
     if any(column.kind == "date" for column in encoding.features):
         notes.append("Dates count in days since 1970.")
+    if any(column.blanks for column, _ in design.fillable):
+        notes.append("A blank in a column of numbers counts as its mean, and sets its indicator.")
     if encoding.classes:
         notes.append(f"Positive coefficients favour {encoding.classes[1]!r}.")
     polynomial = design.polynomial
     return context._replace(
         names=design.names,
         sources=design.groups,
-        deviations=statistics._moments()[1][design.used] if statistics else None,
+        deviations=statistics._moments()[1][: statistics.n_features] if statistics else None,
         centring=centring,
         notes=notes,
         polynomial=(polynomial.column, len(design.degrees()[0])) if polynomial else None,
@@ -78,6 +81,7 @@ def _about(model: TableModel) -> dict[str, Any]:
         "missing": counts.missing if counts else None,
         "total_weight": rows if model.encoding.weights else None,
         "reference_levels": [model._design.all_names[j] for j in model._design.references],
+        "fills": dict(model._design.fills or {}),
         "certificate": certificate.to_dict() if certificate else None,
     }
 
@@ -129,7 +133,9 @@ def _subsets(model: TableModel) -> Section:
         if len(design.used) > _MOST_COMPARED:
             raise ValueError("there are too many columns for a quick one. Run 'pacbayes select'")
         with warnings.catch_warnings(action="ignore"):  # the section's advice repeats them
-            statistics = model._statistics._under(design)
+            statistics = model._statistics._of(TableDesign(model.encoding))._for_model(
+                True, intercept
+            )
             selection = select(statistics, groups=design.groups, fit_intercept=intercept, n_best=10)
     except (ValueError, NumericalError) as error:
         return Section("Model comparison", advice=[f"None was made: {error}."])

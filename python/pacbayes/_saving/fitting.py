@@ -1,11 +1,10 @@
 """Table models that follow from statistics alone, and the joining of several into one."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pacbayes._design.encoding import Encoding
-from pacbayes._design.table_design import Polynomial, TableDesign
+from pacbayes._design.table_design import Polynomial, TableDesign, needs_references
 from pacbayes._fit.posterior import Options, Posterior
 from pacbayes._saving.table_model import RowCounts, TableModel
 from pacbayes._tables.statistics import Statistics, join_statistics
@@ -14,14 +13,11 @@ from pacbayes._tables.table import Table
 Shard = tuple[Encoding, Statistics, RowCounts | None]
 
 
-def needs_references(prior: str, prior_variance: object) -> bool:
-    """Other priors tell a category's levels apart from the intercept, and treat them alike."""
-    return prior == "g" or prior_variance == math.inf
-
-
 def statistics_of(
     table: Table, polynomial: Polynomial | None, precision: str, n_threads: int | None
 ) -> Statistics:
+    if polynomial and any(c.blanks for c in table.encoding.features if c.name == polynomial.column):
+        raise ValueError(f"the powers of {polynomial.column!r} need a value in every row")
     source = TableDesign(table.encoding, polynomial).over(table) if polynomial else table
     return Statistics(precision=precision, n_threads=n_threads).update(source)
 
@@ -33,7 +29,7 @@ def regression(
     options: Options,
     n_threads: int | None = None,
 ) -> TableModel:
-    posterior = Posterior(statistics._under(design), options, n_threads).solve()
+    posterior = Posterior(statistics._of(design), options, n_threads).solve()
     return TableModel(posterior, design, counts, statistics)
 
 
@@ -50,10 +46,11 @@ def average(
 ) -> TableModel:
     from pacbayes._estimators.averaging import AveragingRegressor
 
-    estimator = AveragingRegressor(**{**options, **candidates(design)})
-    return TableModel(
-        estimator.fit_statistics(statistics._under(design)), design, counts, statistics
-    )
+    estimator = AveragingRegressor(**options)
+    references = needs_references(estimator.prior, estimator.prior_variance)
+    narrowed = statistics._of(design)._for_model(references, estimator.fit_intercept)
+    estimator.set_params(**candidates(narrowed._design or design))
+    return TableModel(estimator.fit_statistics(narrowed), design, counts, statistics)
 
 
 def shard(model: TableModel, name: str) -> Shard:
@@ -71,7 +68,7 @@ def settings(model: TableModel) -> dict[str, Any]:
     fitted, polynomial = model._fitted, model._design.polynomial
     if isinstance(fitted, Posterior) or model._certificate:
         return {"kind": "BayesianRegressor", **_regression_options(model)._asdict()}
-    ignored = {"precision", "n_threads", "n_best"}
+    ignored = {"precision", "n_threads", "n_best", "incomplete"}
     ignored |= set(candidates(model._design)) if _follows_design(model) else set()
     options = {name: value for name, value in fitted.get_params().items() if name not in ignored}
     return {"kind": model._kind, **(polynomial._asdict() if polynomial else {}), **options}
@@ -86,21 +83,16 @@ def refit(model: TableModel, shards: Sequence[Shard], n_threads: int | None = No
     design = TableDesign(encoding, model._design.polynomial)
     fitted = model._fitted
     if isinstance(fitted, Posterior) or model._certificate:
-        options = _regression_options(model)
-        if model._design.references:
-            design = design.with_references(options.fit_intercept)
-        return regression(design, statistics, counts, options, n_threads)
+        return regression(design, statistics, counts, _regression_options(model), n_threads)
     parameters = fitted.get_params() | {"n_threads": n_threads}
-    if model._design.references:
-        design = design.with_references(parameters["fit_intercept"])
     if _follows_design(model):
         return average(design, statistics, counts, parameters)
-    if design.names != model._design.names and _names_positions(parameters):
+    if design.names != model._design.all_names and _names_positions(parameters):
         raise ValueError(
             "the new rows have new levels, which would move the columns that the model's "
             "candidates refer to. Fit it again in Python"
         )
-    estimator = type(fitted)(**parameters).fit_statistics(statistics._under(design))
+    estimator = type(fitted)(**parameters).fit_statistics(statistics._of(design))
     return TableModel(estimator, design, counts, statistics)
 
 

@@ -1,7 +1,8 @@
 """An estimator together with the encoding of the table that it was fitted to."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -9,10 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.archive import State
-from pacbayes._base.arrays import Columns, FloatArray, as_columns, require_same_names, thread_count
+from pacbayes._base.arrays import Columns, FloatArray, require_same_names, thread_count
 from pacbayes._base.description import Description
-from pacbayes._base.errors import warn
-from pacbayes._design.design import spans
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
 from pacbayes._fit.posterior import Options, Posterior
@@ -73,17 +72,23 @@ class TableModel:
         statistics: Statistics | None = None,
     ) -> None:
         """`fitted` is an estimator or a Posterior; `statistics` cover all the design's columns."""
-        self._fitted, self._design, self._counts = fitted, design, counts
         own: Statistics | None
         if isinstance(fitted, Posterior):
-            self._kind, own = "BayesianRegressor", fitted.statistics
-            width, names = own.n_features, own.feature_names
+            self._kind, own, learnt = "BayesianRegressor", fitted.given, fitted.statistics._design
+            names: Sequence[str] | None
+            width, names = fitted.statistics.n_features, fitted.statistics.feature_names
         else:
-            self._kind = kinds.name_of(fitted)
-            own = getattr(fitted, "statistics_", None)
-            width, names = fitted.n_features_in_, getattr(fitted, "feature_names_in_", None)
+            from pacbayes._estimators.columns import design_of, model_columns
+
+            self._kind, own = kinds.name_of(fitted), getattr(fitted, "statistics_", None)
+            (width, names), learnt = model_columns(fitted), design_of(fitted)
+        if learnt and learnt.encoding.names == design.encoding.names:
+            keeps_blanks = learnt.encoding.keeps_blanks
+            design = replace(learnt, encoding=replace(design.encoding, keeps_blanks=keeps_blanks))
+        self._fitted, self._design, self._counts = fitted, design, counts
         # Only statistics that the estimator lacks go into the file.
-        self._own_statistics: Statistics | None = None if design.references else own
+        is_whole = own._design.fills is None if own and own._design else not design.references
+        self._own_statistics: Statistics | None = own if is_whole else None
         self._statistics = self._own_statistics or statistics
         self._check(width, names, own)
 
@@ -132,9 +137,10 @@ class TableModel:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def predict(self, data: object, **options: Any) -> NDArray[Any]:
-        """One prediction for each row of files or data frames. A missing cell is an error.
+        """One prediction for each row of files or data frames.
 
-        The options are those of `read_table` that describe a file's format.
+        A missing cell is an error, unless the model keeps blanks. The options are those of
+        `read_table` that describe a file's format.
         """
         return self._predict(self._read(data, options))
 
@@ -157,12 +163,7 @@ class TableModel:
         return probabilities
 
     def _read(self, data: object, options: dict[str, Any]) -> Columns:
-        features = self.encoding.transform(data, **options)
-        for (name, _, is_category, _), span in spans(self.encoding.terms):
-            if is_category and (count := np.count_nonzero(~features[:, span].any(axis=1))):
-                message = f"column {name!r} has a level that the model never saw in {count:,} rows"
-                warn(message, UserWarning)
-        return self._design.of(as_columns(features))
+        return self._design.of_new_rows(self.encoding._read(data, **options))
 
     def _predict(self, columns: Columns) -> NDArray[Any]:
         predictions: NDArray[Any] = self._fitted.predict(columns)

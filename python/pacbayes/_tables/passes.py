@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,9 @@ from pacbayes._data.errors import TableError, listed, quoted
 from pacbayes._data.sources import Batch, fold
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
-from pacbayes._files.parsing import Parser
-from pacbayes._files.pieces import Piece
 
 Result = TypeVar("Result")
+Parse = Callable[[Any], TypedRows]
 _MOST_ROWS_TOTALLED = 5_000
 
 
@@ -26,7 +25,7 @@ class Findings:
     """What a piece held: its own levels, and its counts."""
 
     encoding: Encoding
-    n_complete: int
+    n_used: int
     n_dropped: int
     missing: NDArray[np.int64]
     notes: tuple[str, ...]
@@ -37,29 +36,28 @@ class Survey:
     """Learns a piece's levels and counts."""
 
     encoding: Encoding
-    level_limits: Mapping[str, int]
+    insisted: Set[str]  # the columns that are categories however many levels they have
 
-    def __call__(self, parser: Parser, piece: Piece) -> tuple[Findings, TypedRows]:
+    def __call__(self, parser: Parse, piece: Any) -> tuple[Findings, TypedRows]:
         whole = parser(piece)
-        typed, missing = whole.complete()
-        self.check_levels(typed)
+        typed = usable_rows(self.encoding, whole)
+        missing = np.array([0 if m is None else np.count_nonzero(m) for m in whole.missing], int)
         encoding = self.encoding._with_columns(typed.columns)
         notes = typed.notes + _sum_note(typed)
         return Findings(encoding, typed.n_rows, whole.n_rows - typed.n_rows, missing, notes), typed
 
-    def check_levels(self, found: TypedRows | Encoding) -> None:
-        """Refuse a category before it becomes thousands of columns."""
-        for column in found.columns if isinstance(found, TypedRows) else found._columns:
-            if len(column.levels) > (
-                limit := self.level_limits.get(column.name, len(column.levels))
-            ):
+    def refuse_ids(self, found: Encoding, n_rows: int, most_levels: int) -> None:
+        """Refuse a column of more than `most_levels` levels, if most rows have one of their own."""
+        for column in found.features + found.targets:
+            count = len(column.levels)
+            if count > max(most_levels, n_rows / 2) and column.name not in self.insisted:
                 raise TableError(
-                    f"column {quoted(column.name)} has more than {limit:,} different values, such "
-                    f"as {listed(column.levels[:3])}. If it is an id or free text, leave it out "
-                    "with `drop`; to raise the limit, name it in `categorical`"
+                    f"column {quoted(column.name)} has {count:,} different values in {n_rows:,} "
+                    f"rows, such as {listed(column.levels[:3])}. If it is an id or free text, "
+                    "leave it out with `drop`; if not, name it in `categorical`"
                 )
 
-    def counts(self, parser: Parser, piece: Piece) -> tuple[Findings, None]:
+    def counts(self, parser: Parse, piece: Any) -> tuple[Findings, None]:
         """Survey a piece and let go of its rows."""
         return self(parser, piece)[0], None
 
@@ -67,8 +65,8 @@ class Survey:
         self,
         function: Callable[[Batch], Result],
         merge: Callable[[Result, Result], Result],
-        parser: Parser,
-        piece: Piece,
+        parser: Parse,
+        piece: Any,
     ) -> tuple[Findings, list[Result]]:
         """Survey a piece and fold its batches, under the levels known before and its own."""
         found, typed = self(parser, piece)
@@ -94,21 +92,27 @@ def _sum_note(typed: TypedRows) -> tuple[str, ...]:
 
 
 def batches_of(typed: TypedRows, encoding: Encoding, offset: int) -> Iterator[Batch]:
-    """Encode complete rows."""
-    first, design = len(encoding.features), TableDesign(encoding)
-    for rows, X, _ in encoding._encode(typed):
-        targets = [values[rows] for values in typed.values[first : first + len(encoding.targets)]]
-        if encoding.classes is not None:
-            y = typed.codes(first, encoding.classes, rows).astype(np.float64)
-        else:
-            y = targets[0] if len(targets) == 1 else np.column_stack(targets)
-        weights = None if encoding.weights is None else typed.values[-1][rows]
-        yield Batch(X, y, weights, offset + rows.start, design)
+    """Encode usable rows, as one batch or, if there are no rows, none."""
+    if not typed.n_rows:
+        return
+    first = len(encoding.features)
+    targets = typed.values[first : first + len(encoding.targets)]
+    if encoding.classes is not None:
+        y = typed.codes(first, encoding.targets[0].levels).astype(np.float64)
+    else:
+        y = targets[0] if len(targets) == 1 else np.column_stack(targets)
+    weights = None if encoding.weights is None else typed.values[-1]
+    yield Batch(encoding._encode(typed), y, weights, offset, TableDesign(encoding))
 
 
-def complete_rows(parser: Parser, piece: Piece) -> TypedRows:
-    """Parse a piece and drop its incomplete rows."""
-    return parser(piece).complete()[0]
+def usable_rows(encoding: Encoding, typed: TypedRows) -> TypedRows:
+    """Drop the rows with a missing cell or, if blanks are kept, with one that is not a feature."""
+    n_optional = len(encoding.features) * encoding.keeps_blanks
+    return typed.without(typed.incomplete(n_optional)).with_blanks(n_optional)
+
+
+def parse_usable(encoding: Encoding, parser: Parse, piece: Any) -> TypedRows:
+    return usable_rows(encoding, parser(piece))
 
 
 def reduce_piece(
@@ -116,8 +120,10 @@ def reduce_piece(
     merge: Callable[[Result, Result], Result],
     encoding: Encoding,
     offset: int,
-    parser: Parser,
-    piece: Piece,
+    parser: Parse,
+    piece: Any,
 ) -> list[Result]:
     """Return the merged result of a piece's batches, in a list that is empty if it has none."""
-    return fold(function, merge, batches_of(complete_rows(parser, piece), encoding, offset))
+    return fold(
+        function, merge, batches_of(parse_usable(encoding, parser, piece), encoding, offset)
+    )

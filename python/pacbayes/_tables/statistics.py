@@ -3,6 +3,7 @@
 import numbers
 import operator
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -13,10 +14,12 @@ from pacbayes._base.arrays import FloatArray, require_choice, require_same_names
 from pacbayes._base.errors import locate, warn_of_shares
 from pacbayes._base.locks import lock_of
 from pacbayes._core.statistics import Sums
+from pacbayes._data.columns import CATEGORY
 from pacbayes._data.errors import TableError
-from pacbayes._data.sources import ArraySource, Batch
+from pacbayes._data.sources import ArraySource, Batch, Source
+from pacbayes._design.design import level_ranges
 from pacbayes._design.encoding import Encoding
-from pacbayes._design.inputs import as_source
+from pacbayes._design.inputs import INCOMPLETE, advising_on_blanks, as_source
 from pacbayes._design.table_design import TableDesign
 
 PRECISIONS = ("auto", "double", "extended")
@@ -37,11 +40,18 @@ class Statistics:
     n_threads : int, optional
         By default the processors that this process may use, or OMP_NUM_THREADS if that is fewer.
         It changes no bit of the result.
+    incomplete : {"refuse", "drop", "keep"}
+        What to do with a row that has a blank. With "keep", a blank is a level of its category,
+        and a numeric column gets an indicator and, in a model, the mean of its other rows. Both
+        "drop" and "keep" leave out a row with no target, and warn.
     """
 
-    def __init__(self, *, precision: str = "auto", n_threads: int | None = None) -> None:
+    def __init__(
+        self, *, precision: str = "auto", n_threads: int | None = None, incomplete: str = "refuse"
+    ) -> None:
+        require_choice("incomplete", incomplete, INCOMPLETE)
         require_choice("precision", precision, PRECISIONS)
-        self._precision = precision
+        self._precision, self._incomplete = precision, incomplete
         self._threads = thread_count(n_threads)
         self._sums = Sums()
         self._names: tuple[str, ...] | None = None
@@ -74,14 +84,23 @@ class Statistics:
         `read_table`, which carries its own y and weights. y may have several columns. A weight of 3
         is the row three times.
         """
-        source = as_source(X, y, sample_weight)
-        with lock_of(self):
-            if isinstance(source, ArraySource):
+        with lock_of(self), advising_on_blanks():
+            source = self._source(X, y, sample_weight)
+            if type(source) is ArraySource:
                 self._add_batch(source.batch)
             else:
                 gather = partial(statistics_of_batch, self._precision, self._threads or None)
                 self._add(source.sum(gather, operator.add))
         return self
+
+    def _source(self, X: Any, y: Any, sample_weight: Any) -> Source:
+        """More rows, read as the earlier ones were."""
+        like = (
+            self._design.encoding._of_features if self._design and self._design.is_plain else None
+        )
+        were_numbers = like is None and self.n_targets > 0 and self._incomplete == "refuse"
+        incomplete = None if were_numbers else self._incomplete
+        return as_source(X, y, sample_weight, incomplete=incomplete, like=like)
 
     def decay(self, factor: float) -> Self:
         """Multiply the weight of every row so far by `factor`, from 0 to 1, and return self."""
@@ -94,7 +113,7 @@ class Statistics:
     def _followed_by(self, half_life: float, X: Any, y: Any, sample_weight: Any) -> "Statistics":
         """With more rows. One that k rows follow keeps 0.5 ** (k / half_life) of its weight."""
         gather = partial(_faded_batch, half_life, self._precision, self._threads or None)
-        source = as_source(X, y, sample_weight)
+        source = self._source(X, y, sample_weight)
         added = source.sum(gather, partial(_faded_sum, half_life))
         total, _ = _faded_sum(half_life, (self, 0), added)
         return total
@@ -108,7 +127,7 @@ class Statistics:
         self._design = self._design or batch.design
 
     def _add(self, other: "Statistics") -> None:
-        mine, ours, theirs = self, self._design, other._design
+        mine, ours, theirs = self, self._design_beside(other), other._design_beside(self)
         if ours and theirs and ours.is_plain and theirs.is_plain:
             own, new = ours.encoding._of_features, theirs.encoding._of_features
             joined = own.join(new)
@@ -120,13 +139,30 @@ class Statistics:
         self._names, self._design = mine._names, ours or theirs
         self._accept(sums, other._names, other._flat_target)
 
+    def _design_beside(self, other: "Statistics") -> TableDesign | None:
+        """Plain numbers count as a design where the other has kept the blanks of such columns."""
+        if self._design or not other._design or not self.n_targets:
+            return self._design
+        encoding = other._design.encoding
+        columns = tuple(replace(column, blanks=False) for column in encoding.features)
+        names = tuple(column.name for column in columns)
+        are_same = self._names == names or (
+            self._names is None and encoding.unnamed_width == self.n_features
+        )
+        is_numeric = all(column.kind != CATEGORY for column in columns)
+        return TableDesign(replace(encoding, features=columns)) if are_same and is_numeric else None
+
     def _widened(self, own: Encoding, joined: Encoding) -> Self:
         """With all the levels of `joined`. Features beyond those of `own` stay last."""
         if own.features == joined.features:
             return self
         extra = range(len(own.names), self.n_features)
-        names = self._names and (*joined.names, *self._names[extra.start :])
-        return self._remap([*joined._index_in(own), *extra], names)
+        names = (
+            (*joined.names, *(self._names or ())[extra.start :])
+            if self._names or not extra
+            else None
+        )
+        return self._remap([*joined._index_in(own), *extra], names, level_ranges(joined.terms))
 
     def _accept(self, sums: Sums, names: tuple[str, ...] | None, flat_target: bool) -> None:
         if self._sums.targets == 0:
@@ -159,17 +195,46 @@ class Statistics:
 
     def copy(self) -> Self:
         """A copy that later updates of either leave alone. It takes no time."""
-        twin = type(self)(precision=self._precision, n_threads=self._threads or None)
+        twin = type(self)(
+            precision=self._precision, n_threads=self._threads or None, incomplete=self._incomplete
+        )
         twin._accept(self._sums, self._names, self._flat_target)
         twin._design = self._design
         return twin
 
+    def _of(self, design: TableDesign) -> Self:
+        """A copy that knows the design that gave all its features."""
+        twin = self.copy()
+        twin._design = design
+        return twin
+
+    def _model_design(self, references: bool, fit_intercept: bool) -> TableDesign | None:
+        """The design of a model of these rows, which puts a column's mean in its blanks."""
+        design, sums = self._design, self._sums
+        if design is None or design.fills is not None:
+            return design
+        means = self._moments()[0] if design.fillable else np.empty(0)
+        fills = {
+            column.name: sums.mean_of_present(j) if column.blanks else float(means[j])
+            for column, j in design.fillable
+        }
+        return replace(design.with_references(fit_intercept) if references else design, fills=fills)
+
+    def _for_model(self, references: bool, fit_intercept: bool) -> Self:
+        design = self._model_design(references, fit_intercept)
+        return self if design is None else self._under(design)
+
     def _under(self, design: TableDesign) -> Self:
-        """From the statistics of all a design's columns, or of those in use, to the latter."""
-        is_narrow = self.n_features == len(design.names)
-        index = range(self.n_features) if is_narrow else design.used
-        twin = self.copy() if self._names == design.names else self._remap(index, design.names)
-        twin._design = twin._design or design
+        """The statistics of a model's columns, from those of all the features or of these."""
+        if self._design is not None and self._design.fills is not None:
+            return self
+        twin, fills = self.copy(), design.fills or {}
+        if self.n_features == len(design.all_names):
+            if values := [(j, fills[c.name]) for c, j in design.fillable if c.blanks]:
+                twin._sums = twin._sums.filled(values)
+            if design.references:
+                twin = twin._remap(design.used, design.names, level_ranges(design.terms))
+        twin._names, twin._design = design.names, replace(design, fills=fills)
         return twin
 
     def save(self, path: archive.PathLike) -> None:
@@ -200,6 +265,7 @@ class Statistics:
             "names": self._names,
             "flat_target": self._flat_target,
             "precision": self._precision,
+            **({} if self._incomplete == "refuse" else {"incomplete": self._incomplete}),
             **({"design": self._design.to_state()} if self._design else {}),
         }
 
@@ -207,6 +273,8 @@ class Statistics:
     def _from_state(cls, state: archive.State) -> Self:
         sums = Sums(state["features"], state["targets"], state["values"])
         statistics = cls._wrap(sums, state["names"], state["flat_target"], state["precision"])
+        statistics._incomplete = state.get("incomplete", "refuse")
+        require_choice("incomplete", statistics._incomplete, INCOMPLETE)
         if "design" in state:
             statistics._design = TableDesign.from_state(state["design"])
             if statistics._design.names != statistics._names:

@@ -13,21 +13,27 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from pacbayes._base.arrays import require_choice
 from pacbayes._base.errors import warn
-from pacbayes._data.columns import CATEGORY, DATE, MAX_FEATURES, MAX_LEVELS, TIME, TypedRows
+from pacbayes._core.statistics import MANY_LEVELS
+from pacbayes._data.columns import (
+    CATEGORY,
+    DATE,
+    KEEP_THEM,
+    MISSING,
+    TIME,
+    TypedRows,
+)
 from pacbayes._data.errors import TableError, TableWarning, listed, quoted
-from pacbayes._data.sources import Batch, Source, merge_folds, only
+from pacbayes._data.sources import Batch, merge_folds, only
 from pacbayes._design.encoding import Encoding
-from pacbayes._files.delimited import TOTAL, separator_of
-from pacbayes._files.matching import Choice, Name, Names, as_list, learn_schema
+from pacbayes._design.inputs import EncodedSource
+from pacbayes._files.delimited import TOTAL
+from pacbayes._files.matching import Choice, Name, Names, as_list
+from pacbayes._files.memory import FrameReader
 from pacbayes._files.names import Header, folded
-from pacbayes._files.numbers import MISSING
-from pacbayes._files.opening import Inputs
 from pacbayes._files.options import Format, FormatOptions, Habits, Progress
-from pacbayes._files.parsing import Parser
-from pacbayes._files.pieces import Piece
-from pacbayes._files.profiling import Samples
-from pacbayes._files.reading import Reader
+from pacbayes._files.reading import Reader, open_reader
 from pacbayes._files.running import in_order
 from pacbayes._files.schema import Schema
 from pacbayes._tables import passes
@@ -37,6 +43,9 @@ Result = TypeVar("Result")
 # Parsed rows up to this size stay in memory for methods that make several passes.
 CACHE_BYTES = 64 << 20
 _LIKE_MISSING = MISSING - {"none", "nil"}
+# Until the last row, a column may have this many levels though few of them have repeated.
+_LEVELS_IN_DOUBT = 2**19
+_TOTAL = re.compile(TOTAL)
 _SCALES = {DATE: "days since 1970-01-01", TIME: "hours"}
 
 
@@ -48,6 +57,7 @@ def read_table(
     drop: Names = (),
     weights: Name | None = None,
     categorical: Names = (),
+    incomplete: str = "drop",
     like: Encoding | None = None,
     scheduler: Any = None,
     progress: Progress | None = None,
@@ -67,8 +77,11 @@ def read_table(
         A column that says how many times each row counts.
     categorical : names or positions
         Columns to read as categories, whatever they look like.
+    incomplete : {"drop", "keep"}
+        What to do with a row that lacks a feature. With "keep", a blank is a level of its category,
+        and a numeric column gets its mean and an indicator. A row with no target is always dropped.
     like : Encoding
-        Read the same columns, in the same way, as an earlier table.
+        Read the same columns in the same way as an earlier table, keeping blanks if it did.
     scheduler : address or distributed.Client
         Parse and sum on a Dask cluster.
     progress : callable
@@ -87,9 +100,16 @@ def read_table(
         raise TableError("name the column to predict with `target`")
     if like is not None and (choice.target or choice.columns or choice.drop or choice.categorical):
         raise TableError("like= decides the columns, so no other option can choose them")
-    wanted = choice.names + ([] if like is None else [column.name for column in like._columns])
+    require_choice("incomplete", incomplete, ("drop", "keep"))
     form = Format.checked(options).following(Habits() if like is None else like.habits)
-    return Table(Inputs(files, form, wanted), choice, like, scheduler, progress)
+    reader = open_reader(files, form, choice, like, progress)
+    known = Encoding(**{f.name: getattr(reader.schema, f.name) for f in dataclasses.fields(Schema)})
+    if incomplete == "keep":
+        known = dataclasses.replace(known, keeps_blanks=True)
+    header = reader.header
+    insisted = {header.names[header.position(name, "categorical")] for name in choice.categorical}
+    insisted |= {column.name for column in like._columns} if like else set()
+    return Table(reader, passes.Survey(known, insisted), scheduler, chose_columns=like is None)
 
 
 @dataclasses.dataclass
@@ -102,53 +122,33 @@ class _Contents:
     n_dropped: int = 0
 
 
-class Table(Source):
-    """The complete rows of some files, encoded as numbers. `read_table` makes one."""
+class Table(EncodedSource):
+    """The rows of some files, encoded as numbers. `read_table` makes one."""
 
     def __init__(
         self,
-        inputs: Inputs,
-        choice: Choice,
-        like: Encoding | None,
+        reader: Reader | FrameReader,
+        survey: passes.Survey,
         scheduler: Any,
-        progress: Progress | None,
+        *,
+        chose_columns: bool,
     ) -> None:
-        self._inputs, self._scheduler = inputs, scheduler
+        self._reader, self._survey, self._known = reader, survey, survey.encoding
+        self._scheduler, self._chose_columns = scheduler, chose_columns
         self._contents: _Contents | None = None
         self._cache: list[TypedRows] | None = None
-        self._chose_columns = like is None
-        samples, header = Samples(inputs.first, inputs.options), inputs.first.header
-        schema: Schema | None = like
-        notes: list[str] = []
-        if schema is None:
-            schema, notes = learn_schema(inputs, samples, choice)
-        elif choice.weights is not None:
-            name = header.names[header.position(choice.weights, "weights")]
-            schema = dataclasses.replace(schema, weights=name)
-        self._reader = reader = Reader(inputs, samples, schema, progress)
-        reader.notes = dict.fromkeys([*inputs.first.notes, *notes, *reader.notes])
-        schema = schema._with_columns([field.column for field in reader.first_parser.fields])
-        habits = inputs.options.as_habits(separator_of(inputs.first), has_header=header.in_file)
-        reader.schema = self._known = Encoding(
-            schema.features,
-            schema.targets,
-            schema.weights,
-            schema.unnamed_width,
-            habits,
-            schema.weights_decimal,
-        )
-        forced = {header.names[header.position(name, "categorical")] for name in choice.categorical}
-        limits = {
-            column.name: MAX_FEATURES if like or column.name in forced else MAX_LEVELS
-            for column in self._known._columns
-        }
-        self._survey = passes.Survey(self._known, limits)
 
     def __repr__(self) -> str:
-        more = f" and {len(self._inputs) - 1} more" if len(self._inputs) > 1 else ""
-        return (
-            f"<table of {self._inputs.first.name}{more}, target {listed(self._known.target_names)}>"
-        )
+        name, others = self._reader.header.where, self._reader.n_inputs - 1
+        more = f" and {others} more" if others else ""
+        return f"<table of {name}{more}, target {listed(self._known.target_names)}>"
+
+    def _keeping_blanks(self) -> Table:
+        if self._known.keeps_blanks:
+            return self
+        known = dataclasses.replace(self._known, keeps_blanks=True)
+        survey = dataclasses.replace(self._survey, encoding=known)
+        return Table(self._reader, survey, self._scheduler, chose_columns=self._chose_columns)
 
     @property
     def has_class_target(self) -> bool:
@@ -171,12 +171,12 @@ class Table(Source):
 
     @property
     def n_rows(self) -> int:
-        """The number of complete rows."""
+        """The number of rows in use."""
         return sum(self._surveyed().piece_rows)
 
     @property
     def rows_dropped(self) -> int:
-        """The number of rows with a missing cell."""
+        """The number of rows that were left out for a missing cell."""
         return self._surveyed().n_dropped
 
     @property
@@ -194,28 +194,9 @@ class Table(Source):
         ]
         return [*self._reader.notes, *scales]
 
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        """What a certificate must say about how these rows were chosen."""
-        complete = "It covers only rows with no missing cell, the target included."
-        return (complete,) if self.rows_dropped else ()
-
-    @property
-    def learns_columns(self) -> bool:
-        """Whether a row can add a feature, by a level that is new."""
-        known = self._known
-        categories = {column.name for column in known._columns if column.kind == CATEGORY}
-        return bool(categories - set(known.target_names))
-
-    @property
-    def learnt_columns(self) -> list[int]:
-        """The features that exist only because some row of this table has their level."""
-        given = set(self._known.feature_names)
-        return [index for index, name in enumerate(self.feature_names) if name not in given]
-
     def column_name(self, column: Name, option: str = "columns") -> str:
         """Return the table's name for a user's name or position. Errors blame `option`."""
-        header = self._inputs.first.header
+        header = self._reader.header
         name = header.names[header.position(column, option)]
         known = Header([column.name for column in self._known._columns], header.where)
         return name if (position := known.find(name)) is None else known.names[position]
@@ -240,7 +221,7 @@ class Table(Source):
     def batches(self) -> Iterator[Batch]:
         encoding = self.encoding
         typeds = self._cache or in_order(
-            partial(passes.complete_rows, *pair) for pair in self._reader.pieces()
+            partial(passes.parse_usable, encoding, *pair) for pair in self._reader.pieces()
         )
         for typed, offset in zip(typeds, self._offsets(), strict=True):
             yield from passes.batches_of(typed, encoding, offset)
@@ -280,39 +261,47 @@ class Table(Source):
         return self._contents
 
     def _first_pass(
-        self, work: Callable[[Parser, Piece], tuple[passes.Findings, Result]]
+        self, work: Callable[[passes.Parse, Any], tuple[passes.Findings, Result]]
     ) -> Iterator[Result]:
         """Run `work` on every piece, and learn the levels and counts on the way."""
         contents = _Contents(self._known, np.zeros(len(self._known._columns), np.int64))
         tasks = (partial(work, *pair) for pair in self._reader.pieces())
         for found, result in in_order(tasks, self._scheduler):
             contents.encoding = contents.encoding.join(found.encoding)
-            self._survey.check_levels(contents.encoding)
             contents.missing += found.missing
-            contents.piece_rows.append(found.n_complete)
+            contents.piece_rows.append(found.n_used)
             contents.n_dropped += found.n_dropped
-            self._reader.note(found.notes)
+            self._survey.refuse_ids(contents.encoding, sum(contents.piece_rows), _LEVELS_IN_DOUBT)
+            self._reader.notes |= dict.fromkeys(found.notes)
             yield result
         if not any(contents.piece_rows):
             raise self._no_rows(contents)
-        self._reader.note(_notes_on_levels(contents.encoding))
+        self._survey.refuse_ids(contents.encoding, sum(contents.piece_rows), MANY_LEVELS)
+        self._reader.notes |= dict.fromkeys(_notes_on_levels(contents.encoding))
         is_first, self._contents = self._contents is None, contents
         if is_first and (remarks := [*self._dropped_rows(), *self._reader.notes]):
             warn("\n".join(remarks), TableWarning)
 
     def _dropped_rows(self) -> list[str]:
-        gaps = ", ".join(f"{quoted(name)} in {n:,}" for name, n in self.missing_counts.items())
+        if not self.rows_dropped:
+            return []
+        features = {column.name for column in self._known.features}
+        counts = self.missing_counts
+        if self._known.keeps_blanks:
+            counts = {name: count for name, count in counts.items() if name not in features}
+        gaps = ", ".join(f"{quoted(name)} in {n:,}" for name, n in counts.items())
+        advice = f". {KEEP_THEM}" if features & set(counts) else ""
         total = self.n_rows + self.rows_dropped
-        return [f"dropped {self.rows_dropped:,} of {total:,} rows; missing: {gaps}"] if gaps else []
+        return [f"dropped {self.rows_dropped:,} of {total:,} rows; missing: {gaps}{advice}"]
 
     def _no_rows(self, contents: _Contents) -> TableError:
-        name = self._inputs.first.name if len(self._inputs) == 1 else "the table"
+        name = self._reader.header.where if self._reader.n_inputs == 1 else "the table"
         if not contents.n_dropped:
             return TableError(f"{name} has no rows of data")
         counts = self._by_name(contents.missing)
         worst = max(counts, key=counts.__getitem__)
         is_optional = self._chose_columns and worst not in self._known.target_names
-        advice = ". Leave it out with `drop`" if is_optional else ""
+        advice = f". Leave it out with `drop`. {KEEP_THEM}" if is_optional else ""
         return TableError(
             f"{name} has no complete row: column {quoted(worst)} is missing in {counts[worst]:,} "
             f"of {contents.n_dropped:,} rows{advice}"
@@ -323,16 +312,17 @@ def _notes_on_levels(encoding: Encoding) -> list[str]:
     notes = []
     for column in (column for column in encoding._columns if column.kind == CATEGORY):
         spellings: dict[str, list[str]] = {}
-        for level in column.levels:
-            spellings.setdefault(folded(level).rstrip("."), []).append(level)
+        levels = {level: folded(level) for level in column.levels}
+        for level, plain in levels.items():
+            spellings.setdefault(plain.rstrip("."), []).append(level)
         if alike := next((group for group in spellings.values() if len(group) > 1), None):
             notes.append(f"column {quoted(column.name)} has {listed(alike)} as separate levels")
-        if gaps := [level for level in column.levels if folded(level) in _LIKE_MISSING]:
+        if gaps := [level for level, plain in levels.items() if plain in _LIKE_MISSING]:
             notes.append(
                 f"column {quoted(column.name)} has the level {listed(gaps)}. "
                 "If that stands for no value, list it under `missing`"
             )
-        if totals := [level for level in column.levels if re.fullmatch(TOTAL, folded(level))]:
+        if totals := [level for level, plain in levels.items() if _TOTAL.fullmatch(plain)]:
             notes.append(
                 f"column {quoted(column.name)} has the level {listed(totals)}. "
                 "If those rows are sums of others, leave them out with `skip_lines`"

@@ -1,0 +1,44 @@
+"""Whole fits to a million rows of 8 numbers and categories of 400, 150 and 30 levels."""
+
+import pytest
+from glum import GeneralizedLinearRegressor
+
+import pacbayes as pb
+from frames import frame_with_categories
+from test_files_speed import POLARS, fit_arguments, python
+from test_regression import MEMORY, run_script
+
+LEVELS = (400, 150, 30)
+
+
+@pytest.mark.parametrize(
+    ("more", "rounds", "most"), [((), 9, 1 / 5), ((100_000,), 2, 1)], ids=["few", "many"]
+)
+def test_a_pandas_frame(cost, more, rounds, most):
+    """glum is given its penalty, and we search for ours."""
+    X, y = frame_with_categories(*LEVELS, *more)
+    rival = GeneralizedLinearRegressor(family="normal", alpha=1e-6, l1_ratio=0)
+    if more:  # Its default solver would make a dense matrix of all the levels.
+        rival.set_params(solver="lbfgs")
+    ours = pb.BayesianRegressor()
+    assert cost(lambda: ours.fit(X, y), lambda: rival.fit(X, y), rounds=rounds) <= most
+
+
+@pytest.mark.parametrize(("more", "limit"), [((), 50), ((100_000,), 2000)], ids=["few", "many"])
+def test_memory(more, limit):
+    (extra,) = run_script(
+        f"{MEMORY}import frames; X, y = frames.frame_with_categories(*{LEVELS + more});"
+        "model = pb.BayesianRegressor(); reset_peak();"
+        "before = megabytes(); model.fit(X, y); print(megabytes() - before)"
+    )
+    print(f"\n{extra:.1f} MB beside the frame")
+    assert extra < limit
+
+
+def test_the_command_on_its_csv(cost, tmp_path):
+    import polars as pl
+
+    X, y = frame_with_categories(*LEVELS)
+    pl.from_pandas(X.assign(y=y)).write_csv(path := tmp_path / "rows.csv")
+    ratio = cost(lambda: python(*fit_arguments(path)), lambda: python("-c", POLARS, path), rounds=5)
+    assert ratio <= 1.5
