@@ -148,6 +148,14 @@ def test_new_rows_may_have_other_types_and_new_levels():
         model.predict(NEW.drop(columns="town"))
 
 
+def test_numbers_in_a_column_of_dates_are_days_or_an_error():
+    dates, days = X[["sold"]], one_hot(X[["sold"]])
+    model = pb.BayesianRegressor().fit(pb.read_table(dates.assign(y=y), "y"))
+    assert_allclose(model.predict(days), model.predict(dates))
+    with pytest.raises(ValueError, match="'sold' must hold dates, but has numbers"):
+        pb.BayesianRegressor().fit(dates, y).predict(days)
+
+
 def test_frames_of_numbers_need_no_design():
     model = pb.BayesianRegressor().fit(X[["size", "lift"]], y)
     assert not hasattr(model, "feature_names_")

@@ -118,7 +118,7 @@ def _notes(model: TableModel, written: _RowsWritten, new_levels: Mapping[str, st
         examples = listed(f"{name}={level}" for name, level in new_levels.items()) or "a blank"
         notes.append(
             f"a level that the model never saw, in {counted(written.unseen, 'row')}, counts as "
-            f"{taken} (such as {examples}). Those predictions are less certain than they look"
+            f"{taken} (such as {examples}). Those predictions are less certain"
         )
     if model._certificate and model._has_intervals:
         notes.append("the certificate covers the predictions; the intervals are Bayesian")

@@ -187,7 +187,7 @@ def without_unused(
         used[cells] = True
         if used[:-1].all():
             return places, spellings
-    kept = [spellings[index] for index in np.flatnonzero(used[:-1])]
+    kept = [spellings[index] for index in np.flatnonzero(used[:-1]).tolist()]
     return recoded(places, used[:-1].cumsum() - 1), kept
 
 

@@ -50,6 +50,10 @@ class NeedsParsing(TableError):
     """Cells that only the reader of files could make sense of, or name the fault in."""
 
 
+class UnparsedText(NeedsParsing):
+    """Text that is not the plain spelling of its column's kind."""
+
+
 class FrameColumn(NamedTuple):
     """A column as its frame holds it. Text and categories are indices in `spellings`, or -1."""
 
@@ -137,7 +141,7 @@ class FrameColumn(NamedTuple):
         pattern = None if is_open else _PLAIN.get(column.kind)
         for text in texts:
             if pattern is None or not pattern.fullmatch(text):
-                raise _unlike(column, quoted(text))
+                raise UnparsedText(*_unlike(column, quoted(text)).args)
         values = np.full(len(present), np.nan)
         try:
             if column.kind == DATE:

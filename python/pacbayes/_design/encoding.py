@@ -16,14 +16,16 @@ from pacbayes._base.blocks import Block, Category, is_sparse
 from pacbayes._data.columns import (
     BLANK,
     CATEGORY,
+    DATE,
     NO_VALUE,
+    TIME,
     UNSEEN,
     Column,
     TypedRows,
     check_width,
 )
 from pacbayes._data.errors import TableError, listed, quoted
-from pacbayes._data.frames import FRAME, NeedsParsing, labels_of
+from pacbayes._data.frames import FRAME, NeedsParsing, UnparsedText, has_only_numbers, labels_of
 from pacbayes._data.sources import Source
 from pacbayes._design.design import Design, Term, Terms, spans
 from pacbayes._files.memory import typed_rows
@@ -110,6 +112,8 @@ class Encoding(Schema, Design):
             return self.of_frame
         given, own = set(labels), {column.name for column in self.features}
         are_features = not own <= given and given <= set(self.names) and not given <= own
+        if own == given == set(self.names) and any(c.kind in (DATE, TIME) for c in self.features):
+            are_features = has_only_numbers(data)  # days and hours, as `transform` gives them
         return all(isinstance(label, str) for label in labels) and not are_features
 
     def _typed(self, data: Any) -> TypedRows:
@@ -146,8 +150,10 @@ class Encoding(Schema, Design):
         if not options and (labels_of(data) is not None or isinstance(data, np.ndarray)):
             try:
                 typed = self._typed(data)
-            except NeedsParsing:
-                if labels_of(data) is None or self.unnamed_width:
+            except NeedsParsing as error:
+                # A file's reader would take numbers for a spreadsheet's dates.
+                is_text = isinstance(error, UnparsedText) and not self.unnamed_width
+                if labels_of(data) is None or (self.of_frame and not is_text):
                     raise
             else:
                 if not self.keeps_blanks and (incomplete := typed.incomplete()).any():

@@ -108,9 +108,11 @@ def _present_sums(fillable: list[tuple[Column, int]], seed: int, edge: float, ba
     aside = Split(seed, batch.offset, (0.0, edge)).parts_of(batch.X.n_rows) == 0
     X, found = batch.X.rows(aside), np.empty((2, len(fillable)))
     for k, (column, j) in enumerate(fillable):
-        values, *blanks = X.take(range(j, j + column.width)).side_by_side
+        values, *blanks = np.array(
+            X.take(range(j, j + column.width)).to_numpy().T, float, order="C"
+        )
         # An infinity is left for the pass that can name its row.
-        total = np.nan_to_num(np.sum(values, dtype=np.float64), posinf=0, neginf=0)
+        total = np.nan_to_num(values.sum(), posinf=0, neginf=0)
         found[:, k] = total, X.n_rows - np.count_nonzero(blanks)
     return found
 

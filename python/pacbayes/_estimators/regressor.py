@@ -143,7 +143,7 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
     @classmethod
     def _from_posterior(cls, posterior: Posterior, half_life: float | None = None) -> Self:
         given = posterior.given
-        gathering = {"precision": given._precision, "incomplete": given._incomplete}
+        gathering: Parameters = {"precision": given._precision, "incomplete": given._incomplete}
         model = cls(**posterior.options._asdict(), **gathering, half_life=half_life)
         model._adopt(model._unsolved(given))._fit.known = posterior
         return model

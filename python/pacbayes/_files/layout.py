@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from pacbayes._data.columns import PADDING
+from pacbayes._data.columns import MISSING, PADDING
 from pacbayes._data.errors import Caution, TableError, quoted
-from pacbayes._files import dates, numbers
+from pacbayes._files import dates
 from pacbayes._files.names import Header, default_name, folded
 from pacbayes._files.options import MAX_FILE_COLUMNS, WHITESPACE, Format
 from pacbayes._files.records import is_blank, split
@@ -192,7 +192,7 @@ def _spaces_may_separate(lines: list[_Record], scores: dict[str, tuple[int, floa
 
 
 def _is_text(cell: str) -> bool:
-    return cell.lower() not in numbers.MISSING and not _VALUE.fullmatch(cell[:100])
+    return cell.lower() not in MISSING and not _VALUE.fullmatch(cell[:100])
 
 
 def _typed_columns(records: list[_Record], width: int) -> list[int]:
@@ -201,7 +201,7 @@ def _typed_columns(records: list[_Record], width: int) -> list[int]:
     rows = rows[len(rows) // 2 :][:30]
     typed = []
     for position in range(min(width, _PROFILED_COLUMNS)):
-        cells = [row[position] for row in rows if row[position].lower() not in numbers.MISSING]
+        cells = [row[position] for row in rows if row[position].lower() not in MISSING]
         if cells and sum(map(_is_text, cells)) <= len(cells) / 2:
             typed.append(position)
     return typed

@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._data.columns import BOOLEAN, CATEGORY, NUMBER, TypedRows
+from pacbayes._data.columns import BOOLEAN, CATEGORY, MISSING, NUMBER, TypedRows
 from pacbayes._data.errors import TableError, listed, quoted
-from pacbayes._files.matching import Choice, Name, learn_schema
+from pacbayes._files.matching import Choice, FileProfiler, Name, learn_schema
 from pacbayes._files.names import folded
-from pacbayes._files.numbers import MISSING
 from pacbayes._files.opening import Inputs
 from pacbayes._files.options import Format, Progress
 from pacbayes._files.parsing import Parser
@@ -51,7 +50,7 @@ class NamedColumns:
                 raise TableError(f"column {quoted(name)} cannot be both numbers and labels")
         target, *others = dict.fromkeys(self.names)
         choice = Choice([target], [*others], [], None, [*labels, *categorical])
-        schema, notes = learn_schema(inputs, samples, choice)
+        schema, notes = learn_schema(FileProfiler(inputs, samples), choice)
         kinds = {column.name: column.kind for column in schema._columns}
         for name, (option, _, kind) in zip(self.names, wanted, strict=True):
             if kind == NUMBER and kinds[name] not in (NUMBER, BOOLEAN):
@@ -82,13 +81,14 @@ class NamedColumns:
 def _with_targets(parser: Parser, piece: Piece) -> tuple[TypedRows, int]:
     """The rows that have a target, which is the last field, and the number of the others."""
     whole = parser(piece)
-    *others, no_target = whole.missing()
+    *others, _ = whole.missing
+    no_target = whole.incomplete(len(others))
     for field, gaps in zip(parser.fields, others, strict=False):
-        if (gaps & ~no_target).any():
+        if gaps is not None and (gaps & ~no_target).any():
             # Reading it again finds the line.
             replace(parser, fields=[field], refuses_missing=True)(piece)
             raise TableError(f"column {quoted(field.column.name)} has a missing value")
-    rows = whole.complete()[0]
+    rows = whole.without(no_target)
     notes = [
         f"column {quoted(column.name)} has the label {listed(alike)}. "
         "If that stands for no value, list it under `missing`"

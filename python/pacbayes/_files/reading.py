@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from pacbayes._data.errors import TableError, listed
 from pacbayes._data.frames import NeedsParsing, labels_of
@@ -81,7 +82,7 @@ def open_reader(
     files: object, form: Format, choice: Choice, like: Schema | None, progress: Progress | None
 ) -> Reader | FrameReader:
     """A reader of the columns that `choice` asks for, or else of those of `like`."""
-    given = list(files) if isinstance(files, list | tuple) else [files]
+    given: list[Any] = list(files) if isinstance(files, list | tuple) else [files]
     are_frames = all(labels_of(frame) and len(frame) for frame in given)
     is_plain = replace(form, missing=(), habits=Format().habits) == Format()
     if are_frames and is_plain and 0 < len(given) == len(set(map(id, given))):
