@@ -22,6 +22,11 @@ def statistics_of(
     return Statistics(precision=precision, n_threads=n_threads).update(source)
 
 
+def _narrowed(design: TableDesign, statistics: Statistics, options: Any) -> Statistics:
+    references = needs_references(options.prior, options.prior_variance)
+    return statistics._of(design)._for_model(references, options.fit_intercept)
+
+
 def regression(
     design: TableDesign,
     statistics: Statistics,
@@ -29,7 +34,7 @@ def regression(
     options: Options,
     n_threads: int | None = None,
 ) -> TableModel:
-    posterior = Posterior(statistics._of(design), options, n_threads).solve()
+    posterior = Posterior(_narrowed(design, statistics, options), options, n_threads).solve()
     return TableModel(posterior, design, counts, statistics)
 
 
@@ -47,8 +52,7 @@ def average(
     from pacbayes._estimators.averaging import AveragingRegressor
 
     estimator = AveragingRegressor(**options)
-    references = needs_references(estimator.prior, estimator.prior_variance)
-    narrowed = statistics._of(design)._for_model(references, estimator.fit_intercept)
+    narrowed = _narrowed(design, statistics, estimator)
     estimator.set_params(**candidates(narrowed._design or design))
     return TableModel(estimator.fit_statistics(narrowed), design, counts, statistics)
 

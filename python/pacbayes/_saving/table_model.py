@@ -87,7 +87,8 @@ class TableModel:
             design = replace(learnt, encoding=replace(design.encoding, keeps_blanks=keeps_blanks))
         self._fitted, self._design, self._counts = fitted, design, counts
         # Only statistics that the estimator lacks go into the file.
-        is_whole = own._design.fills is None if own and own._design else not design.references
+        is_changed = design.references or any(column.blanks for column, _ in design.fillable)
+        is_whole = not is_changed or (own and own._design and own._design.is_plain)
         self._own_statistics: Statistics | None = own if is_whole else None
         self._statistics = self._own_statistics or statistics
         self._check(width, names, own)
