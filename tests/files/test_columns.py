@@ -189,6 +189,11 @@ def test_missing_cells_are_dropped_and_counted(tmp_path):
     assert table.feature_names == ["c=NA", "x"]
 
 
+def test_numbered_answers_are_levels(tmp_path):
+    table = read(tmp_path, column_file(["1. Yes", "2. No", "1. Yes"]))
+    assert table.feature_names == ["x=1. Yes", "x=2. No"]
+
+
 def test_ids_and_free_text_are_not_expanded(tmp_path, monkeypatch):
     content = column_file(f"user{i}" for i in range(50))
     with pytest.raises(TableError, match=r"column 'x' looks like an id.*`drop`"):

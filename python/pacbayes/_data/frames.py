@@ -33,11 +33,15 @@ TEXT = "text"  # beside the kinds of columns: cells whose kind has yet to be fou
 _UNITS = {DATE: np.timedelta64(1, "D"), TIME: np.timedelta64(1, "h")}
 _EPOCH = np.datetime64(0, "us")
 _LABELS_INSPECTED = 2_000
-# The one spelling of each kind that needs no knowledge of a locale.
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# The spellings of each kind that can be read in one way only.
 _PLAIN = {
     BOOLEAN: re.compile("(?i)true|false"),
     NUMBER: re.compile(r"(?ia)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)"),
-    DATE: re.compile(r"(?a)\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"),
+    DATE: re.compile(
+        r"(?a)\d{4}-(0[1-9]|1[0-2])(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?"
+        rf"|(?i:{'|'.join(_MONTHS)})[- ]\d{{4}}"
+    ),
 }
 # Text that may be a number, a date or a time in some locale. "1. Low" is a label.
 _SPELLED = re.compile(
@@ -75,7 +79,7 @@ class FrameColumn(NamedTuple):
 
     @property
     def plain_kind(self) -> str | None:
-        """The kind that most of the text spells in a way that needs no locale."""
+        """The kind that most of the text spells in a way that is not ambiguous."""
         return next((kind for kind, way in _PLAIN.items() if self.mostly(way.fullmatch)), None)
 
     def as_category(self, name: str) -> Column:
@@ -145,7 +149,8 @@ class FrameColumn(NamedTuple):
         values = np.full(len(present), np.nan)
         try:
             if column.kind == DATE:
-                values[present] = (np.array(texts, "datetime64[us]") - _EPOCH) / _UNITS[DATE]
+                moments = np.array(list(map(_iso_date, texts)), "datetime64[us]")
+                values[present] = (moments - _EPOCH) / _UNITS[DATE]
             elif column.kind == BOOLEAN:
                 values[present] = [text.lower() == "true" for text in texts]
             else:
@@ -153,6 +158,11 @@ class FrameColumn(NamedTuple):
         except ValueError as error:
             raise _unlike(column, f"another value ({error})") from None
         return values
+
+
+def _iso_date(text: str) -> str:
+    """Mar-2018 becomes 2018-03."""
+    return text if text[0].isdigit() else f"{text[-4:]}-{_MONTHS.index(text[:3].lower()) + 1:02}"
 
 
 def _unlike(column: Column, found: str) -> NeedsParsing:

@@ -1,6 +1,7 @@
 """The arguments of `fit` as a source. A frame's columns are encoded as a file's are."""
 
 import itertools
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
 
 Result = TypeVar("Result")
+# Digits and marks alone, or with a year. "2BR" and "10 km" are likely meant as labels.
+_LIKE_A_VALUE = re.compile(r"^[\W\d]+$|\b(19|20)\d\d\b")
 INCOMPLETE = ("refuse", "drop", "keep")
 
 
@@ -134,7 +137,7 @@ def _learn_encoding(X: Any) -> Encoding:
             remedy = "Leave it out, or insist by giving it a categorical type"
             raise TableError(f"{error.finding}. {remedy}") from None
         is_spelled = columns[-1].kind == CATEGORY and cells.is_spelled
-        if is_spelled and cells.mostly(lambda text: not any(map(str.isalpha, text))):
+        if is_spelled and cells.mostly(_LIKE_A_VALUE.search):
             warn(
                 f"column {quoted(name)} was read as categories, such as "
                 f"{quoted(cells.spellings[0])}. If it holds numbers or dates, convert it, or pass "

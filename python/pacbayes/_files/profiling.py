@@ -181,6 +181,8 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
     is_number = found["digits"].is_not_null()
     units = found["unit"].filter(is_number)
     is_ranked_words = units.n_unique() == len(units) > 2 and (units.str.len_chars() > 3).any()
+    if units.n_unique() == len(units) > 1 and most(cells.str.contains(r"^[0-9]+\. \p{L}")):
+        return _category(name, present, where), []  # such as "1. Yes" and "2. No"
     if most(is_number) and not is_ranked_words:  # such as "1 Low", "2 Medium", "3 High"
         if not most(is_number & (found["unit"] != "")):
             return _number_or_date(name, cells.filter(is_number))

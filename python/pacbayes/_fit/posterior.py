@@ -176,10 +176,13 @@ class Posterior:
         draws = np.moveaxis(draws, -2, 0)
         return draws[..., :-1], draws[..., -1]
 
+    @property
+    def _centring(self) -> Centring | None:
+        return Centring.of_statistics(self.statistics)
+
     def effects(self, level: float = 0.95) -> list[Effects]:
         """For each target, or none if there are no categories."""
-        centring = Centring.of_statistics(self.statistics)
-        if centring is None:
+        if (centring := self._centring) is None:
             return []
         ends = self._solution().effect_intervals(centring.to_core(), _as_level(level))
         estimates = [centring.estimates(fit["coef"], fit["intercept"]) for fit in self._fits]
