@@ -120,7 +120,7 @@ void bind_families(py::module_& module) {
       .def("__add__", [](Totals self, const Totals& other) { return self += other; })
       .def(py::pickle([](const Totals& self) { return std::bit_cast<Packed>(self); },
                       [](Packed packed) { return std::bit_cast<Totals>(packed); }));
-  module.def("working_rows", [](std::tuple<Family, Index, double, double, double> given,
+  module.def("working_rows", [](std::tuple<Family, Index, double, double, double, double> given,
                                 const std::array<Doubles, 6>& arrays, int threads) {
     const auto state = std::apply([](auto... part) { return FamilyState{part...}; }, given);
     const auto rows =

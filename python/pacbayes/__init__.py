@@ -12,6 +12,8 @@ _old_pickles.install()
 
 # Each loads on first use, since scikit-learn and Matplotlib take a second to import.
 _HOMES = {
+    "AdditiveClassifier": "_estimators.additive",
+    "AdditiveRegressor": "_estimators.additive",
     "AveragingRegressor": "_estimators.averaging",
     "BayesianLogisticClassifier": "_estimators.logistic",
     "BayesianRegressor": "_estimators.regressor",

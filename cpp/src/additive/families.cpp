@@ -86,8 +86,7 @@ class WorkingBlock {
 
   // Records score k of row i, given the loss's derivatives there and that of the log curvature.
   void write(Index i, Index k, double at, double slope, double curvature, double change) {
-    // The floor keeps the target of a badly fitted row within what sums of squares can carry.
-    curvature = std::max({curvature, 1e-6 * std::abs(slope), 1e-30});
+    curvature = std::max({curvature, std::abs(slope) / state_.reach, 1e-30});
     out_[0][k] = at - slope / curvature;
     out_[1][k] = weight(i) * curvature;
     if (!rows_.variances.empty()) out_[2][k] = rows_.variances[k] * change;

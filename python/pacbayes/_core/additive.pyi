@@ -47,5 +47,8 @@ class FamilyTotals:
     def __add__(self, other: FamilyTotals, /) -> FamilyTotals: ...
 
 def working_rows(
-    state: tuple[Family, int, float, float, float], arrays: Sequence[ArrayLike], threads: int, /
+    state: tuple[Family, int, float, float, float, float],
+    arrays: Sequence[ArrayLike],
+    threads: int,
+    /,
 ) -> tuple[FamilyTotals, FloatArray]: ...

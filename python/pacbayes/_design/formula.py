@@ -106,6 +106,17 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
     )
 
 
+def response_names(text: str) -> list[str]:
+    """The names on the left side, which need not be columns if y is given apart."""
+
+    def names(node: Node) -> list[str]:
+        own = [node.value] if node.kind in ("name", "quoted") else []
+        return own + [name for part in node.parts for name in names(part)]
+
+    left, _ = read_sides(text)
+    return [] if left is None else list(dict.fromkeys(names(left)))
+
+
 def _by_degree(terms: Iterable[Term]) -> tuple[Term, ...]:
     return tuple(sorted(terms, key=lambda term: len(term.variables)))
 

@@ -1,4 +1,4 @@
-"""Finds the two labels of a target, and codes them as 0 and 1."""
+"""Finds the labels of a target, and codes them by their places in sorted order."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,17 +12,18 @@ from pacbayes._data.splitting import refuse_weights
 from pacbayes._design.inputs import as_source, is_blank
 
 TWO_LABELS = "The target takes only the two values that were seen."
+MOST_CLASSES = 1000
 
 
 class LabelledRows(NamedTuple):
-    """Rows whose target is 1 for `classes[1]` and 0 for `classes[0]`."""
+    """Rows whose target is a place in `classes`."""
 
     source: Source
     classes: NDArray[Any]
     n_rows: int
     n_columns: int
     names: tuple[str, ...] | None
-    baseline: float  # the share of the rarer class
+    baseline: float  # the share of the rows outside the commonest class
 
     def require_fixed_columns(self) -> None:
         """For the bounds that count every row, and so leave none to choose the columns."""
@@ -34,7 +35,7 @@ class LabelledRows(NamedTuple):
 
 
 class _LabelCounts(NamedTuple):
-    counts: dict[Any, int]  # of the first three labels at most
+    counts: dict[Any, int]  # of the first labels, one more than are allowed at most
     dtype: np.dtype[Any]
     n_columns: int
     names: tuple[str, ...] | None
@@ -54,23 +55,28 @@ def label_source(X: Any, y: Any, sample_weight: Any = None, **reading: Any) -> S
 
 
 def code_labels(
-    source: Source, *, classes: NDArray[Any] | None = None, weighted: bool = False
+    source: Source,
+    *,
+    classes: NDArray[Any] | None = None,
+    weighted: bool = False,
+    many: bool = False,
 ) -> LabelledRows:
-    """Read the labels in one pass. They must be `classes`, or else any two."""
-    found = source.reduce(partial(_count_labels, weighted), _merge_counts)
+    """Read the labels in one pass. They must be `classes`, or else any two, or with `many` more."""
+    limit = 1 + (MOST_CLASSES if many else 2)
+    found = source.reduce(partial(_count_labels, weighted, limit), partial(_merge_counts, limit))
     n_rows = sum(found.counts.values())
     if n_rows == 0:
         raise ValueError("X has 0 sample(s), while a minimum of 1 is required.")
     if classes is not None and source.has_class_target:
-        code = partial(_coded, _positive_code(source, classes))
+        code = partial(_coded, [_positive_code(source, classes)])
     else:
-        classes = _two_classes(found) if classes is None else classes
+        classes = _sorted_classes(found, limit) if classes is None else classes
         for label in found.counts:
             if label not in classes.tolist():
                 raise ValueError(
                     f"y has the label {label!r}, but the model's classes are {classes.tolist()}"
                 )
-        code = partial(_coded, classes[1])
+        code = partial(_coded, classes[1:])
     coded = (
         ArraySource(code(source.batch))
         if type(source) is ArraySource
@@ -94,8 +100,8 @@ def _positive_code(source: Source, classes: NDArray[Any]) -> int:
 def restore_classes(saved: Any) -> NDArray[Any]:
     """`classes_` from the list in a saved state."""
     plain = isinstance(saved, list) and all(isinstance(c, str | int | float) for c in saved)
-    if not plain or len(saved) != 2 or saved[0] == saved[1]:
-        raise ValueError(f"a classifier must have two different labels; got {saved!r}")
+    if not plain or not 2 <= len(saved) == len(set(saved)):
+        raise ValueError(f"a classifier must have two or more different labels; got {saved!r}")
     return np.array(saved)
 
 
@@ -105,7 +111,7 @@ def _flat(y: NDArray[Any]) -> NDArray[Any]:
     return y.reshape(-1)
 
 
-def _count_labels(weighted: bool, batch: Batch) -> _LabelCounts:
+def _count_labels(weighted: bool, limit: int, batch: Batch) -> _LabelCounts:
     if not weighted:
         refuse_weights(batch.weights)
     y = _flat(batch.y)
@@ -113,7 +119,7 @@ def _count_labels(weighted: bool, batch: Batch) -> _LabelCounts:
         raise ValueError(f"Complex data not supported: y has type {y.dtype}")
     counts: dict[Any, int] = {}
     unseen = np.ones(len(y), dtype=bool)
-    while len(counts) < 3 and unseen.any():
+    while len(counts) < limit and unseen.any():
         row = int(unseen.argmax())
         label = y[row : row + 1].tolist()[0]
         if _is_missing(label):
@@ -135,32 +141,38 @@ def _is_missing(label: Any) -> bool:
     return is_blank(label)
 
 
-def _merge_counts(left: _LabelCounts, right: _LabelCounts) -> _LabelCounts:
-    labels = list(left.counts | right.counts)[:3]
+def _merge_counts(limit: int, left: _LabelCounts, right: _LabelCounts) -> _LabelCounts:
+    labels = list(left.counts | right.counts)[:limit]
     counts = {label: left.counts.get(label, 0) + right.counts.get(label, 0) for label in labels}
     return left._replace(counts=counts, dtype=np.result_type(left.dtype, right.dtype))
 
 
-def _two_classes(found: _LabelCounts) -> NDArray[Any]:
+def _sorted_classes(found: _LabelCounts, limit: int) -> NDArray[Any]:
     labels = list(found.counts)
     if len(labels) == 1:
         raise ValueError(f"y has only one class, {labels[0]!r}, and a classifier needs two")
     if len(labels) > 2:
-        shown = ", ".join(map(repr, labels))
+        shown = ", ".join(map(repr, labels[:3]))
         if any(isinstance(label, float) and not label.is_integer() for label in labels):
             raise ValueError(
                 f"Unknown label type: y looks continuous ({shown}, ...). "
                 "CertifiedRegressor and BayesianRegressor take a numeric target"
             )
-        raise ValueError(
-            f"Only binary classification is supported. y has more than two classes, among them "
-            f"{shown}. For several classes, fit a random forest and pass it to certify_ensemble"
-        )
+        if limit == 3:
+            raise ValueError(
+                f"Only binary classification is supported. y has more than two classes, among "
+                f"them {shown}. CertifiedClassifier takes several, and so does certify_ensemble"
+            )
+        if len(labels) == limit:
+            raise ValueError(f"y has more than {MOST_CLASSES:,} classes, among them {shown}")
     try:
         return np.array(sorted(labels), dtype=found.dtype)
     except TypeError:
-        raise ValueError(f"the two labels must be of one type; got {labels}") from None
+        raise ValueError(f"the labels must be of one type; got {labels}") from None
 
 
-def _coded(positive: Any, batch: Batch) -> Batch:
-    return batch._replace(y=(_flat(batch.y) == positive).astype(np.float32))
+def _coded(later_labels: Any, batch: Batch) -> Batch:
+    y, codes = _flat(batch.y), np.zeros(len(batch.y), np.float32)
+    for code, label in enumerate(later_labels, start=1):
+        codes += (y == label) * np.float32(code)
+    return batch._replace(y=codes)

@@ -22,6 +22,9 @@ FAMILIES = tuple(Family.__members__)
 # which costs the posterior variance of every row in every pass.
 _THOROUGH = 1e-2
 _MOST_HALVINGS = 6
+# How far a row's target may lie from its score. A badly fitted row has next to no curvature, so
+# while steps are large it could drag a rare column anywhere. Later, only the sums' digits limit it.
+_NEAR, _FAR, _LARGE_STEP = 10.0, 1e6, 50.0
 _PATIENCE = 10  # passes, which most fits do not need
 
 
@@ -83,6 +86,7 @@ class _Pass(NamedTuple):
     excess: float = 0.0
     mean_count: float = 1.0
     leverage: float = 0.0
+    reach: float = _FAR
 
     def read(self, batch: Batch) -> tuple[Any, ...]:
         """The totals, and then the statistics of each score's weighted least squares."""
@@ -104,7 +108,7 @@ class _Pass(NamedTuple):
 
     def working(self, y: Any, weights: Any, *scores: Any) -> tuple[FamilyTotals, FloatArray]:
         y, offsets = (y[:, 0], y[:, 1]) if y.ndim == 2 else (y, ())
-        state = self.family, self.n_scores, self.excess, self.mean_count, self.leverage
+        state = self.family, self.n_scores, self.excess, self.mean_count, self.leverage, self.reach
         arrays = y, () if weights is None else weights, offsets, *scores
         return additive.working_rows(state, arrays, self.threads)
 
@@ -147,11 +151,12 @@ def fit_family(
     if start:
         width = next(source.batches()).X.n_columns
         lent = np.array([_lent_weights(fit, blocks, width) for fit in start.fits])
-        fits, step = start.fits, step._replace(weights=lent, excess=1 / start.dispersion)
+        fits = start.fits
+        step = step._replace(weights=lent, excess=1 / start.dispersion, reach=_NEAR)
     solve = partial(fit_blocks, intercept=intercept, threads=threads, names=names, newton_step=True)
     passes, halvings, ceiling, stride, pace = 0, 0, math.inf, 0.0, 1.0
     while True:
-        totals, *statistics = source.reduce(step.read,  _add_each)
+        totals, *statistics = source.reduce(step.read, _add_each)
         passes += 1
         if step.weights is None and not counts:  # classes start from scores of 0
             step = step._replace(weights=np.zeros((step.n_scores, statistics[0].n_features + 1)))
@@ -208,6 +213,7 @@ def fit_family(
             previous=step.weights,
             covariance=found[0].covariance if spread else None,
             excess=excess,
+            reach=_NEAR if moved > _LARGE_STEP else _FAR,
             mean_count=totals.count / totals.weight or 1.0,
             leverage=sum(found[0].degrees.values()) / totals.weight,
         )

@@ -6,6 +6,8 @@ from typing import Any
 from pacbayes._base.archive import State
 
 ESTIMATORS = {
+    "AdditiveClassifier": "_estimators.additive",
+    "AdditiveRegressor": "_estimators.additive",
     "AveragingRegressor": "_estimators.averaging",
     "BayesianLogisticClassifier": "_estimators.logistic",
     "BayesianRegressor": "_estimators.regressor",

@@ -31,6 +31,7 @@ struct FamilyState {
   double excess = 0;
   double mean_count = 1;  // sets the least excess that is told from none
   double leverage = 0;    // of a typical row, which stands in for variances that are not given
+  double reach = 1e6;     // the farthest that a row's target may lie from its score
 };
 
 // Sums over the rows, which add across batches but for `largest_move`.

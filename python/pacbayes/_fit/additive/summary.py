@@ -1,0 +1,196 @@
+"""An additive model as tables: its terms, fixed effects, groups and evidence."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pacbayes._base.arrays import FloatArray, json_number
+from pacbayes._base.description import Described, Description, Figure, Section
+from pacbayes._design.additive_terms import GROUP, PAIR, RULES
+from pacbayes._fit.additive.effects import fixed_effects
+from pacbayes._fit.additive.model import AdditiveFit, by_class
+from pacbayes._fit.families import FamilyFit
+
+_MOST_SHOWN = 40
+_VANISHED = 0.01  # degrees of freedom
+
+
+def _plain(value: Any) -> Any:
+    return json_number(value) if np.ndim(value) == 0 else [_plain(item) for item in value]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class AdditiveSummary(Described):
+    """An additive model's terms, fixed effects, variances and evidence. Print it."""
+
+    model: AdditiveFit
+    level: float
+    classes: Sequence[object] = ()
+    brief: bool = True  # whether to cut long tables short
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @cached_property
+    def _fixed(self) -> tuple[list[str], FloatArray, FloatArray]:
+        return fixed_effects(self.model)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, with None for infinities."""
+        model, solution = self.model, self.model.solution
+        names, estimates, errors = self._fixed
+        terms = {
+            term.name: {
+                "kind": term.kind,
+                "degrees_of_freedom": model.degrees[term.name],
+                "importance": float(deviation),
+            }
+            for term, deviation in zip(model.design.addends, model.moments.deviations, strict=True)
+        }
+        return {
+            "formula": model.design.variables.text,
+            "family": model.family.name,
+            **({"classes": list(self.classes)} if self.classes else {}),
+            "rows": model.moments.weight,
+            "terms": terms,
+            "fixed_effects": {
+                n: _plain(by_class(x)) for n, x in zip(names, estimates, strict=True)
+            },
+            "standard_errors": {n: _plain(by_class(x)) for n, x in zip(names, errors, strict=True)},
+            "variances": {name: _plain(value) for name, value in model.variances.items()},
+            "boundary": model.boundary,
+            **{name.replace(" ", "_"): json_number(value) for name, value in self._scales()},
+            "log_evidence": json_number(solution.log_evidence),
+            "empirical_risk": json_number(solution.empirical_risk),
+            "kl": json_number(solution.kl),
+            "evidence_is_approximate": not model.family.is_gaussian,
+            "converged": bool(solution.converged),
+        }
+
+    def _description(self) -> Description:
+        model = self.model
+        facts: list[tuple[str, object]] = [("family", model.family.name.replace("_", " "))]
+        if (formula := model.design.variables.text) is not None:
+            facts.insert(0, ("formula", formula))
+        data = Section("Data", (), [*facts, ("rows", model.moments.weight)], list(self._notes()))
+        sections = [self._terms(), self._fixed_effects(), self._groups(), self._evidence()]
+        return Description("Additive model", [s for s in sections if s.rows], self.to_dict, data)
+
+    def _notes(self) -> Iterator[str]:
+        design = self.model.design
+        formula = design.variables.formula
+        if formula and (response := formula.response) and response.column is None:
+            yield f"Effects and the evidence are those of {response.label}."
+            if response.inverse():
+                yield f"A prediction is the median of {response.columns[0]}, not its mean."
+        if self.classes and len(self.model.fits) == 1:
+            yield f"Effects are on the log odds of {self.classes[1]!r}."
+        elif not self.model.family.is_gaussian:
+            yield f"Effects are on the log of the {'odds' if self.classes else 'mean'}."
+        used = {j for term in design.addends for j in term.variables}
+        unused = [name for j, name in enumerate(design.variables.names) if j not in used]
+        if unused and not formula:
+            yield f"Constant, or with no level in two rows, and so left out: {_listed(unused)}."
+
+    def _terms(self) -> Section:
+        model = self.model
+        pairs = zip(model.design.addends, model.moments.deviations.tolist(), strict=True)
+        rows = [(t.name, t.kind, model.degrees[t.name], deviation) for t, deviation in pairs]
+        kept = sorted((row for row in rows if row[2] >= _VANISHED), key=lambda row: -row[3])
+        notes = ["A term's importance is its standard deviation over the rows."]
+        if self.brief and len(kept) > _MOST_SHOWN:
+            notes.append(f"{len(kept) - _MOST_SHOWN:,} lesser terms are not shown.")
+            kept = kept[:_MOST_SHOWN]
+        if vanished := [row for row in rows if row[2] < _VANISHED]:
+            notes.append(f"These earn nothing, and vanish: {_listed([r[0] for r in vanished])}.")
+        header = ("term", "kind", "degrees of freedom", "importance")
+        return Section("Terms", header, kept or vanished, notes)
+
+    def _outputs(self) -> list[str]:
+        return [f" ({label})" for label in self.classes] if len(self.model.fits) > 1 else [""]
+
+    def _fixed_effects(self) -> Section:
+        half = self.model.multiplier(self.level)
+        rows = [
+            (name + output, value, error, value - half * error, value + half * error)
+            for name, values, errors in zip(*self._fixed, strict=True)
+            for output, value, error in zip(
+                self._outputs(), values.tolist(), errors.tolist(), strict=True
+            )
+        ]
+        header = ("", "estimate", "standard error", f"{100 * self.level:.10g}% from", "to")
+        return Section("Fixed effects", header, rows)
+
+    def _groups(self) -> Section:
+        model, rows, notes = self.model, [], []
+        groups = [term for term in model.design.addends if term.kind == GROUP]
+        for term, (fit, output) in itertools.product(
+            groups, zip(model.fits, self._outputs(), strict=True)
+        ):
+            covariance = np.atleast_2d(model.variance_of(term, fit))
+            deviations = np.sqrt(np.diag(covariance))
+            for k, effect in enumerate(term.effects):
+                numbers = float(covariance[k, k]), float(deviations[k])
+                rows.append((term.name + output, term.parts[0].size, effect, *numbers))
+            for i, j in itertools.combinations(range(len(deviations) * term.correlated), 2):
+                if (scale := deviations[i] * deviations[j]) > 0:
+                    notes.append(
+                        f"In {term.name}{output}, {term.effects[i]} and {term.effects[j]} have a "
+                        f"correlation of {covariance[i, j] / scale:.3f}."
+                    )
+        if edge := [term.name for term in groups if term.name in model.boundary]:
+            notes.append(
+                "The evidence is greatest on the boundary, at a variance of 0 or a correlation of "
+                f"1 or -1, for {_listed(edge)}."
+            )
+        return Section(
+            "Groups", ("group", "levels", "effect", "variance", "deviation"), rows, notes
+        )
+
+    def _scales(self) -> list[tuple[str, float]]:
+        solution = self.model.solution
+        if not isinstance(solution, FamilyFit):
+            return [("noise variance", solution.noise_variance)]
+        theta = [("dispersion", solution.dispersion)]
+        return [("deviance", solution.deviance), *theta * ("negative" in self.model.family.name)]
+
+    def _evidence(self) -> Section:
+        model, solution = self.model, self.model.solution
+        risk_term = -solution.log_evidence - solution.kl
+        facts = [
+            ("log evidence", solution.log_evidence),
+            ("rows x empirical risk", risk_term),
+            ("KL from the prior", solution.kl),
+            *self._scales(),
+        ]
+        notes, figure = ["The evidence is not finite."], None
+        if math.isfinite(risk_term):
+            notes = ["Misfit (the risk term) and complexity (the KL) add up to minus the evidence."]
+            caption = "Misfit and complexity. A lower sum is better."
+            arguments = {"risk_term": risk_term, "kl": solution.kl, "is_evidence": True}
+            figure = Figure(caption, "_estimates.evidence_terms", arguments, 3)
+        if not model.family.is_gaussian:
+            notes.append("All three are approximate: they are Laplace's.")
+        if model.design.has_fixed_terms:
+            notes.append("Compare this evidence only with that of the same fixed effects.")
+        if any(term.kind in (PAIR, RULES) for term in model.design.addends):
+            notes.append(
+                "Pairs and rules were found in these rows, and neither the evidence nor the "
+                "intervals pay for that search."
+            )
+        if not solution.converged:
+            notes.append("The search for the variances did not converge.")
+        title = "Evidence" if model.family.is_gaussian else "Approximate evidence"
+        return Section(
+            title, (), [fact for fact in facts if not math.isnan(fact[1])], notes, figure
+        )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_SHOWN:,} more" if len(names) > _MOST_SHOWN else ""
+    return ", ".join(map(repr, names[:_MOST_SHOWN])) + more
