@@ -242,6 +242,17 @@ def _of_pandas(series: Any) -> FrameColumn:
     raise _unusable(series.name, dtype)
 
 
+def spellings_of(text: Any) -> tuple[NDArray[Any], list[str]]:
+    """Of a polars series: each cell's index among the distinct texts, or -1, and those texts."""
+    import polars as pl
+
+    categories = pl.Categories.random()  # of this series alone
+    coded = text.cast(pl.Categorical(categories))
+    places = coded.to_physical().cast(pl.Int32)
+    places = places.fill_null(-1) if places.has_nulls() else places
+    return places.to_numpy(), categories.to_series().to_list()
+
+
 def _of_polars(frame: Any, position: int) -> FrameColumn:
     """Arrow's columns come this way too."""
     before_using_polars()
@@ -252,11 +263,8 @@ def _of_polars(frame: Any, position: int) -> FrameColumn:
         series = pl.Series(given.to_native())
         dtype = series.dtype
         if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
-            text = series.cast(pl.String)
-            distinct = text.drop_nulls().unique().sort()
-            places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
             kind = CATEGORY if dtype in (pl.Categorical, pl.Enum) else TEXT
-            return FrameColumn(kind, places.to_numpy(), distinct.to_list())
+            return FrameColumn(kind, *spellings_of(series.cast(pl.String)))
         if dtype in (pl.Date, pl.Datetime):
             return FrameColumn(DATE, series.dt.epoch("us").to_numpy() / 86_400e6)
         if dtype in (pl.Time, pl.Duration):

@@ -21,6 +21,7 @@ from pacbayes._data.columns import (
     Column,
 )
 from pacbayes._data.errors import CellError, quoted
+from pacbayes._data.frames import spellings_of
 from pacbayes._data.levels import to_levels
 from pacbayes._files import dates, numbers
 from pacbayes._files.numbers import Floats
@@ -135,12 +136,5 @@ def _refuse_other_clock(text: pl.Series, hours: pl.Series, clock: str) -> None:
 def to_codes(cells: pl.Series, field: Field) -> tuple[Codes, Column, list[str]]:
     """Return each cell's index among the levels (-1 if missing), their column, and notes."""
     text = cells if cells.dtype == pl.String else as_text(cells)
-    spellings = text.drop_nulls().unique().sort()
-    places, are_floats = _indices(text, spellings), cells.dtype.is_float()
-    return to_levels(
-        places, spellings.to_list(), field.column, field.missing, are_floats=are_floats
-    )
-
-
-def _indices(cells: pl.Series, choices: pl.Series) -> Codes:
-    return cells.cast(pl.Enum(choices)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    are_floats = cells.dtype.is_float()
+    return to_levels(*spellings_of(text), field.column, field.missing, are_floats=are_floats)
