@@ -27,14 +27,10 @@ void bind_risks(py::module_& module) {
           expected_losses(model, loss, rows, targets, out, {threads});
         });
       });
-  for (const auto& [name, function] :
-       {std::pair("sum_losses", &sum_losses), std::pair("count_misses", &count_misses)}) {
-    module.def(
-        name, [sum = function](const Doubles& values, const Indices& parts, const Doubles& grid) {
-          return to_array(
-              without_gil([&] { return sum(span_of(values), span_of(parts), span_of(grid)); }));
-        });
-  }
+  module.def("sum_losses", [](const Doubles& losses, const Indices& parts, const Doubles& bets) {
+    return to_array(
+        without_gil([&] { return sum_losses(span_of(losses), span_of(parts), span_of(bets)); }));
+  });
   module.def("constant_miss_rate", [](const Doubles& targets, double tolerance) {
     return constant_miss_rate(to_vector(targets), tolerance);
   });

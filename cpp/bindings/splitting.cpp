@@ -7,6 +7,10 @@ namespace pacbayes::bindings {
 PACBAYES_TOPIC(splitting, module) {
   py::class_<Split>(module, "Split")
       .def(py::init<std::uint64_t, Index, std::vector<double>>())
+      .def_static("of_groups",
+                  [](std::uint64_t seed, const Indices& groups, const std::vector<double>& edges) {
+                    return Split(seed, {groups.data(), groups.data() + groups.size()}, edges);
+                  })
       .def("parts_of",
            [](const Split& self, Index count) { return to_indices(self.parts_of(0, count)); });
   module.def("row_keys", [](std::uint64_t seed, const Indices& positions) {

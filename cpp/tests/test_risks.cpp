@@ -62,7 +62,8 @@ void run_tests() {
   const std::vector<double> sums = sum_losses(losses, parts, {&bet, 1});
   check_near(sums[0], squares, 1e-8, "the sum of squared errors");
   check_near(sums[1], log_product, 1e-8, "the product");
-  check(count_misses(errors, parts, {&tolerance, 1})[0] == misses, "the misses");
+  for (Index i = 0; i < rows; ++i) losses[i] = errors[i] > tolerance ? 1 : 0;
+  check(sum_losses(losses, parts, {})[0] == misses, "the misses");
   expected_losses(gaussian, GaussianLoss::miss(tolerance), rows_of(x), rows_of(y), losses.data(),
                   threads);
   check_near(sum_losses(losses, parts, {})[0], gaussian_misses, 1e-8, "Gaussian misses");

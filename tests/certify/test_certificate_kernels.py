@@ -7,8 +7,8 @@ from scipy import integrate, optimize, stats
 import pacbayes as pb
 from pacbayes._base.arrays import as_columns
 from pacbayes._certify.losses import UNBOUNDED, Miss, SquaredError
-from pacbayes._certify.passes import Scorer
 from pacbayes._certify.predictor import LinearModels
+from pacbayes._certify.scorer import TOLERANCES, Scorer
 from pacbayes._core import certificates as core
 from pacbayes._core.linear import LinearModel
 from pacbayes._core.splitting import Split, smallest_keys
@@ -36,6 +36,11 @@ def problem(n, functions=3, d=4):
 
 def rows_between(seed, offset, count, low, high):
     return np.flatnonzero(Split(seed, offset, [low, high]).parts_of(count) == 0)
+
+
+def count_misses(scorer, models, tolerances):
+    cells = scorer.errors(models, Miss())
+    return [cells.counted[cells.steps > step].sum() for step in TOLERANCES.steps_above(tolerances)]
 
 
 def test_keys_never_change_and_look_uniform():
@@ -85,7 +90,7 @@ def test_linear_tallies(instruction_set, layout, n):
     expected = [np.log1p(-bet * errors**2 / 25).sum() for bet in (0.1, 0.99)]
     assert log_products == pytest.approx(expected, rel=1e-11)
     for tolerances in ([1.0], [0.5, 1.0, 4.0]):
-        misses = scorer.misses(models, Miss(), tolerances)
+        misses = count_misses(scorer, models, tolerances)
         assert list(misses) == [np.count_nonzero(errors > limit) for limit in tolerances]
 
 
@@ -93,8 +98,8 @@ def test_an_error_equal_to_the_tolerance_is_no_miss():
     constant = LinearModels(np.zeros(1), np.zeros((1, 2)), UNBOUNDED)
     scorer = Scorer(as_source(np.ones((3, 1)), [1.0, -1.0, 2.0]), 3, 1)
     assert scorer.losses(constant, Miss(tolerance=1.0)).total == 1
-    assert list(scorer.misses(constant, Miss(), [1.0])) == [1]
-    assert list(scorer.misses(constant, Miss(), [1.0, 2.0])) == [1, 0]
+    assert list(count_misses(scorer, constant, [1.0])) == [1]
+    assert list(count_misses(scorer, constant, [1.0, 2.0])) == [1, 0]
 
 
 def test_a_loss_out_of_range_and_rows_that_change_are_refused():

@@ -44,6 +44,24 @@ def test_a_batchs_own_statistics_are_refused(make, function):
         make(FunctionTransformer(function)).fit(X, Y)
 
 
+def test_a_transformer_that_fails_on_few_rows_alone_is_refused():
+    rare = np.column_stack([np.tile(X, (8, 1)), np.arange(4800) % 600 == 0])
+    features = FunctionTransformer(lambda X: np.c_[stats.zscore(X), np.arange(len(X))])
+    for seed in range(3):
+        model = pb.CertifiedClassifier(features=features, random_state=seed)
+        with pytest.raises(ValueError, match="each row by itself"):
+            model.fit(rare, np.arange(4800) > 2400)
+
+
+def test_a_classifiers_transformer_is_given_whole_labels():
+    class Counting(StandardScaler):
+        def fit(self, X, y):
+            self.counts_ = np.bincount(y)
+            return super().fit(X)
+
+    assert pb.CertifiedClassifier(features=Counting()).fit(X, Y).features_.counts_.sum() == 420
+
+
 @every_estimator
 def test_blanks_filled_from_the_batch_are_refused(make):
     frame = pd.DataFrame(X).mask(np.random.default_rng(1).random(X.shape) < 0.1)

@@ -274,7 +274,6 @@ def test_bad_input_is_named_and_leaves_the_model():
     words = np.array(["no", "yes"], dtype=object)[y]
     at_nine = np.arange(400) == 9
     for labels, message in [
-        (np.arange(400) % 3, "certify_ensemble"),
         (X[:, 0], "CertifiedRegressor"),
         (0 * y, "one class"),
         (np.where(at_nine, np.nan, y), "y, row 9"),
@@ -291,5 +290,7 @@ def test_bad_input_is_named_and_leaves_the_model():
     for options in [{"delta": 0}, {"method": "sequential"}, {"prior": "flat"}, {"features": []}]:
         with pytest.raises(ValueError, match=next(iter(options))):
             fit(X, y, **options)
+    with pytest.raises(ValueError, match="certify_ensemble"):
+        fit(X, np.arange(400) % 3, method="pac_bayes")
     with pytest.raises(ValueError, match="no prior"):
         fit(X, y, method="holdout", prior="data_free")

@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import pacbayes as pb
 from pacbayes._base import archive
 from pacbayes._base.arrays import as_columns
-from pacbayes._certify.methods import SEQUENTIAL_EDGES
+from pacbayes._certify.linear_learner import LinearLearner
 from pacbayes._data.sources import Batch, Source
 from pacbayes._data.splitting import row_keys
 from support.certificate_simulation import FITS, METHODS
@@ -122,9 +122,9 @@ def test_degenerate_data(configuration):
 def test_sequential_against_a_slow_version():
     X, y = rows()
     model = regressor().fit(X, y)
-    part = np.searchsorted(SEQUENTIAL_EDGES, row_keys(0, 0, len(y)), side="right")
+    part = np.searchsorted(LinearLearner.snapshot_edges, row_keys(0, 0, len(y)), side="right")
     losses, average = [], 0
-    for k in range(1, len(SEQUENTIAL_EDGES)):
+    for k in range(1, len(LinearLearner.snapshot_edges)):
         snapshot = np.clip(pb.BayesianRegressor().fit(X[part < k], y[part < k]).predict(X), -10, 10)
         losses.extend(((snapshot - y)[part == k] / 20) ** 2)
         average += snapshot * np.sum(part == k) / np.sum(part > 0)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "kernels/losses.hpp"
 #include "pacbayes/base/errors.hpp"
@@ -134,22 +133,6 @@ std::vector<double> sum_losses(std::span<const double> losses, std::span<const I
     }
   }
   return sums;
-}
-
-std::vector<double> count_misses(std::span<const double> errors, std::span<const Index> parts,
-                                 std::span<const double> tolerances) {
-  if (parts.size() != errors.size()) throw InputError("there must be one error for each row");
-  if (!std::ranges::is_sorted(tolerances)) throw InputError("the tolerances must increase");
-  // First a histogram: entry k counts the errors that exceed exactly k tolerances. NaN exceeds all.
-  std::vector<double> misses(tolerances.size() + 1);
-  for (std::size_t i = 0; i < errors.size(); ++i) {
-    if (parts[i] < 0) continue;
-    const auto exceeded = [error = errors[i]](double tolerance) { return !(error <= tolerance); };
-    ++misses[std::ranges::partition_point(tolerances, exceeded) - tolerances.begin()];
-  }
-  std::partial_sum(misses.rbegin(), misses.rend(), misses.rbegin());
-  misses.erase(misses.begin());
-  return misses;
 }
 
 double constant_miss_rate(std::vector<double> targets, double tolerance) {

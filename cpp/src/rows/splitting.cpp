@@ -28,9 +28,22 @@ Split::Split(std::uint64_t seed, Index offset, const std::vector<double>& edges)
     edges_.push_back(static_cast<std::uint64_t>(std::ceil(edge * 0x1p53)));
 }
 
+Split::Split(std::uint64_t seed, std::vector<Index> units, const std::vector<double>& edges)
+    : Split(seed, 0, edges) {
+  units_ = std::move(units);
+}
+
 std::vector<Index> Split::count_edges(Index begin, Index end) const {
   require(begin <= end, "the number of rows", "at least 0", static_cast<double>(end - begin));
   std::vector<Index> counts(end - begin + 8);
+  if (!units_.empty()) {
+    if (begin < 0 || end > std::ssize(units_)) throw InputError("every row needs a group");
+    for (Index row = begin; row < end; ++row) {
+      const auto key = static_cast<std::uint64_t>(row_key(seed_, units_[row]) * 0x1p53);
+      counts[row - begin] = std::ranges::upper_bound(edges_, key) - edges_.begin();
+    }
+    return counts;
+  }
   kernels::keys().count_edges(
       {key_state(seed_, offset_ + begin), key_step, end - begin, edges_.data(), std::ssize(edges_)},
       counts.data());

@@ -252,9 +252,8 @@ class Certificate(Described):
                 "Sign-off",
                 Section("Data", notes=[f"{self.n_samples:,} rows.", *self.notes]),
             )
-        else:
-            notes += self.notes
-        verdict = Section("Certificate", (), facts, notes, figure, lead=self._statement)
+        advice = () if self.method == SIGN_OFF else self.notes
+        verdict = Section("Certificate", (), facts, notes, figure, self._statement, advice)
         terms = Section(f"Terms of the formula {self.formula}", (), list(self.terms.items()))
         sections = [self._of_segments([*self.segments.values()])] if self.segments else []
         return Description(

@@ -112,3 +112,8 @@ class Codebook:
         table = [self.codes.setdefault(level, len(self.codes)) for level in column.levels]
         unchanged = table == list(range(len(table)))
         return column.codes if unchanged else np.array(table)[column.codes]
+
+
+def column_name(column: Any) -> str | None:
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else None

@@ -1,13 +1,16 @@
 """The certificate of a linear classifier that may have been fitted on the rows that are counted."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.certificate import Certificate, Claim
-from pacbayes._certify.losses import UNBOUNDED, WrongSign
-from pacbayes._certify.passes import Scorer
+from pacbayes._certify.grouping import with_groups
+from pacbayes._certify.losses import WrongSign
+from pacbayes._certify.passes import take_census
+from pacbayes._certify.scorer import PerRow, Scorer
 from pacbayes._core import glm
 from pacbayes._core.linear import LinearModel
 from pacbayes._data.sources import Batch
@@ -16,50 +19,59 @@ from pacbayes._design.labels import TWO_LABELS, LabelledRows
 _FIXED_COLUMNS = "The columns and their scaling were fixed without these rows."
 
 
+def scorer_of(rows: LabelledRows, groups: Any, threads: int) -> Scorer:
+    """Counts every row, or every group."""
+    source = with_groups(rows.source, groups)
+    if groups is None and source.group_column is None:
+        return Scorer(source, rows.n_rows, threads)
+    return Scorer(source, take_census(source, WrongSign(), threads).n_units, threads, grouped=True)
+
+
 def certify_gaussian_classifier(
     rows: LabelledRows,
-    errors: FloatArray,
+    scorer: Scorer,
+    errors: tuple[PerRow, PerRow],
     kl: float,
-    delta: float,
-    predictor: str,
-    method: str,
     assumption: str,
+    **description: Any,
 ) -> Certificate:
     """`errors` are a Gaussian posterior's and then its mean's, whose risk is at most double."""
     claim = Claim(
         loss=WrongSign(),
-        delta=delta,
-        predictor=predictor,
-        method=method,
         n_samples=rows.n_rows,
         baseline=rows.baseline,
         assumptions=(assumption, TWO_LABELS, *rows.source.assumptions),
+        unit="group" if scorer.grouped else "row",
+        group_column=scorer.source.group_column,
+        **description,
     )
-    risk, own_risk = np.minimum(errors / rows.n_rows, 1.0)
-    terms = {"risk": risk, "kl": kl, "n": rows.n_rows, "delta": delta}
-    if predictor == "gibbs":
-        return claim.proved("seeger", terms, risk)
-    return claim.proved("seeger", terms, own_risk, factor=2)
+
+    def rate(of_rows: PerRow) -> float:
+        return min(scorer.sums(of_rows).total / scorer.n_counted, 1.0)
+
+    terms = {"risk": rate(errors[0]), "kl": kl, "n": scorer.n_counted, "delta": claim.delta}
+    if claim.predictor == "gibbs":
+        return claim.proved("seeger", terms, terms["risk"])
+    return claim.proved("seeger", terms, rate(errors[1]), factor=2)
 
 
 def certify_logistic(
-    posterior: LinearModel, rows: LabelledRows, delta: float, predictor: str, threads: int
+    posterior: LinearModel, rows: LabelledRows, scorer: Scorer, delta: float, predictor: str
 ) -> Certificate:
-    count = partial(_count_errors, posterior, predictor == "gibbs", threads)
-    errors = Scorer(rows.source, rows.n_rows, threads).sum(count)
+    of_draws = _wrong_labels if predictor == "gibbs" else _wrong_signs
+    errors = (
+        partial(of_draws, posterior, scorer.threads),
+        partial(_wrong_signs, posterior.with_spread(0), scorer.threads),
+    )
     kl = glm.divergence_from_scale_mixture(posterior)
     return certify_gaussian_classifier(
-        rows, errors, kl, delta, predictor, "laplace", _FIXED_COLUMNS
+        rows, scorer, errors, kl, _FIXED_COLUMNS, method="laplace", delta=delta, predictor=predictor
     )
 
 
-def _count_errors(
-    posterior: LinearModel, draws_labels: bool, threads: int, batch: Batch, parts: object
-) -> FloatArray:
-    X, y, loss = batch.X.blocks, batch.y, WrongSign()
-    if draws_labels:
-        wrong = np.where(y == 1, *posterior.probabilities(X, threads).T)
-    else:
-        wrong = loss.under_gaussian().of_rows(posterior, X, y, threads)
-    scores = posterior.predict_draws(UNBOUNDED, (), X, threads)
-    return np.array([wrong.sum(), loss.values(scores, y).sum()])
+def _wrong_labels(model: LinearModel, threads: int, batch: Batch, parts: object) -> FloatArray:
+    return np.where(batch.y == 1, *model.probabilities(batch.X.blocks, threads).T)
+
+
+def _wrong_signs(model: LinearModel, threads: int, batch: Batch, parts: object) -> FloatArray:
+    return WrongSign().under_gaussian().of_rows(model, batch.X.blocks, batch.y, threads)

@@ -2,8 +2,8 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import ClassVar
 
@@ -27,6 +27,8 @@ class Seen:
     parts: Sequence[Statistics]
     # As many of the rows as the learner holds, in key order.
     rows: Sample
+    # For the learner's own randomness.
+    seed: int = 0
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -38,7 +40,7 @@ class Seen:
         for k in range(len(self.parts)):
             others = [*self.parts[:k], *self.parts[k + 1 :]]
             inside = part_of_row == k
-            yield Seen(self.edges, others, self.rows.take(~inside)), self.rows.take(inside)
+            yield replace(self, parts=others, rows=self.rows.take(~inside)), self.rows.take(inside)
 
 
 @dataclass
@@ -46,7 +48,11 @@ class Learner(ABC):
     """Rows, or their statistics, in; a model out."""
 
     # Such a learner needs few rows in memory, and so learns from a share of any number of rows.
-    reads_statistics: ClassVar[bool] = False
+    reads_statistics = False
+    # Whether it is given frames intact, and values that are not finite.
+    takes_any_rows = False
+    # Of the sequential method. A smaller first part tightens the bound, and adds poorer models.
+    snapshot_edges: ClassVar[Sequence[float]] = (0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
 
     threads: int = 0
 
@@ -62,8 +68,8 @@ class Learner(ABC):
         """The share of the rows that a hold-out does not count."""
         return 0.7
 
-    def tune(self, model: Models, seen: Seen, tolerance: float) -> Models:
-        """A model that may miss less often at this tolerance."""
+    def tune(self, model: Models, seen: Seen, tolerance: Callable[[], float]) -> Models:
+        """A model that may miss less often at this tolerance, which may be costly to find."""
         return model
 
     def cross_validate(self, seen: Seen, loss: Loss) -> FloatArray:

@@ -1,5 +1,6 @@
 """Bayesian linear regression, from statistics, as a learner."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -27,6 +28,7 @@ _RELATIVE_SLACK = 2.0
 
 class LinearLearner(BayesianLearner):
     reads_statistics = True
+    snapshot_edges = tuple(np.geomspace(0.35, 1, 13).tolist())
     holdout_spread = 1.0
     prior_spreads: ClassVar = {0.4: 1.0}
     n_data_free_priors = core.DATA_FREE_PRIORS
@@ -60,11 +62,11 @@ class LinearLearner(BayesianLearner):
         counted = _SHARES_COUNTED[np.argmin(slack + _PRICE_OF_ERROR * extra_error)]
         return round(1 - float(counted), 2)
 
-    def tune(self, model: Models, seen: Seen, tolerance: float) -> LinearModels:
+    def tune(self, model: Models, seen: Seen, tolerance: Callable[[], float]) -> LinearModels:
         assert isinstance(model, LinearModels)
         tuned, X, y = model.gaussian(), seen.rows.X.blocks, seen.rows.y
         for _ in range(_STEPS):
-            tuned = core.tune_for_tolerance(tuned, *model.clip, X, y, tolerance, self.threads)
+            tuned = core.tune_for_tolerance(tuned, *model.clip, X, y, tolerance(), self.threads)
         return LinearModels.of(tuned, model.clip)
 
     def start_data_free(

@@ -1,11 +1,16 @@
-"""Bayesian logistic regression, on rows held in memory, as a learner. Labels are 0 and 1."""
+"""Bayesian logistic regression, on rows held in memory, as a learner."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
 
-from pacbayes._base.arrays import FloatArray
-from pacbayes._certify.learner import BayesianLearner, Seen
+import numpy as np
+from numpy.typing import NDArray
+
+from pacbayes._base.arrays import Columns, FloatArray
+from pacbayes._certify.learner import BayesianLearner, Learner, Seen
 from pacbayes._certify.losses import UNBOUNDED, Loss
-from pacbayes._certify.predictor import LinearModels
+from pacbayes._certify.predictor import AnyModels, LinearModels
 from pacbayes._core import certificates, glm
 from pacbayes._core.linear import LinearModel
 from pacbayes._data.sources import ArraySource, Batch
@@ -15,6 +20,8 @@ from pacbayes._fit.logistic import fit_logistic
 
 
 class LogisticLearner(BayesianLearner):
+    """For the labels 0 and 1."""
+
     holdout_spread = 0.125
     prior_spreads: ClassVar = {0.125: 0.8, 0.5: 0.15, 2.0: 0.05}
     # The prior and the pilot both come from one fit.
@@ -52,3 +59,40 @@ class LogisticLearner(BayesianLearner):
             threads=self.threads,
         )
         return posterior
+
+
+class BestScore(NamedTuple):
+    """Predicts the code whose linear function is greatest."""
+
+    scores: LinearModels
+    codes: NDArray[np.int64]
+
+    def __call__(self, X: Columns) -> FloatArray:
+        return self.codes[self.of(X).argmax(axis=1)].astype(np.float64)
+
+    def of(self, X: Columns) -> FloatArray:
+        centre, functions, clip = self.scores
+        each = (LinearModel(centre, mean, functions[:0]) for mean in functions)
+        return np.column_stack([model.predict_draws(clip, (), X.blocks, 0) for model in each])
+
+    def to_state(self) -> dict[str, Any]:
+        return {"kind": "best_score", "codes": self.codes} | self.scores.to_state()
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], width: int) -> Self:
+        scores = LinearModels.from_state(state, width)
+        return cls(scores, np.asarray(state["codes"], np.int64).reshape(len(scores.functions)))
+
+
+class OneAgainstRestLearner(Learner):
+    """For any number of classes: a logistic model of each against the others."""
+
+    def fit(self, seen: Seen, loss: Loss) -> AnyModels:
+        # A class that only counted rows have gets no model, since they must not change this one.
+        rows, two_classes = seen.rows, LogisticLearner(self.threads)
+        codes = np.unique(rows.y).astype(np.int64)
+        first, *others = (
+            two_classes.fit(replace(seen, rows=rows._replace(y=1.0 * (rows.y == code))), loss)
+            for code in codes
+        )
+        return AnyModels((BestScore(first.followed_by(others), codes),), UNBOUNDED)

@@ -162,6 +162,10 @@ class Miss(Loss):
         errors: FloatArray = np.abs(predictions - y)
         return errors
 
+    def band(self, predictions: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Ends that hold every target which the prediction does not miss."""
+        return predictions - self._limit, predictions + self._limit
+
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
         return ~(self.errors(predictions, y) <= self._limit)
 
@@ -209,6 +213,12 @@ class RelativeMiss(Miss):
             np.divide(errors, np.abs(y), out=errors, where=errors != 0)
         return errors
 
+    def band(self, predictions: FloatArray) -> tuple[FloatArray, FloatArray]:
+        if self._limit >= 1:
+            return predictions - math.inf, predictions + math.inf
+        ends = predictions / (1 + self._limit), predictions / (1 - self._limit)
+        return np.minimum(*ends), np.maximum(*ends)
+
     def under_gaussian(self) -> core.GaussianLoss:
         return Loss.under_gaussian(self)
 
@@ -224,6 +234,32 @@ class RelativeMiss(Miss):
     @property
     def _limit_text(self) -> str:
         return f"{percent_rounded_up(self._limit, 4)} of the true value"
+
+
+class OutsideInterval(Miss):
+    """For two columns of predictions, a centre and a scale. The tolerance is a multiple of that."""
+
+    name = "interval"
+    title = "Targets outside their interval"
+
+    def errors(self, predictions: FloatArray, y: NDArray[Any]) -> FloatArray:
+        centres, scales = predictions.T
+        errors: FloatArray = np.abs(centres - y) / scales
+        return errors
+
+    def band(self, predictions: FloatArray) -> tuple[FloatArray, FloatArray]:
+        centres, scales = predictions.T
+        return centres - self._limit * scales, centres + self._limit * scales
+
+    def baseline(self, targets: NDArray[Any], variance: float) -> None:  # type: ignore[override]
+        """A wide enough interval never misses, so a constant's rate says nothing."""
+
+    def claim(self, subject: str, bound: float, data: str) -> str:
+        if self.tolerance == math.inf:
+            return f"no finite interval can be certified for {subject} from so few rows"
+        return (
+            f"at most {self.bound_text(bound)} of {subject}'s intervals on {data} miss the target"
+        )
 
 
 class WrongClass(Loss):
@@ -349,7 +385,8 @@ CLASS_LOSSES: dict[str, type[Loss]] = {
     loss.name: loss for loss in (WrongClass, Brier, Recall, Precision, FalsePositiveRate)
 }
 LOSSES: dict[str, type[Loss]] = CLASS_LOSSES | {
-    loss.name: loss for loss in (SquaredError, AbsoluteError, Miss, RelativeMiss, Loss)
+    loss.name: loss
+    for loss in (SquaredError, AbsoluteError, Miss, RelativeMiss, OutsideInterval, Loss)
 }
 
 

@@ -19,10 +19,11 @@ from pacbayes._base.arrays import (
     thread_count,
 )
 from pacbayes._certify.certificate import Certificate
-from pacbayes._certify.fitted_elsewhere import certify_gaussian_classifier
-from pacbayes._certify.passes import Scorer
+from pacbayes._certify.fitted_elsewhere import certify_gaussian_classifier, scorer_of
 from pacbayes._certify.predictor import PREDICTORS
 from pacbayes._core import margin as core
+from pacbayes._core.certificates import GaussianLoss
+from pacbayes._core.linear import LinearModel
 from pacbayes._data.sources import Batch, MappedSource
 from pacbayes._data.splitting import sample_rows
 from pacbayes._design.labels import code_labels, label_source
@@ -37,6 +38,7 @@ def certify_margin(
     X: Any,
     y: Any = None,
     *,
+    groups: Any = None,
     delta: float = 0.05,
     predictor: str = "fixed",
     intercept_scaling: float = 1.0,
@@ -55,6 +57,8 @@ def certify_margin(
         It has ``coef_``, ``intercept_`` and ``classes_``, as ``LinearSVC`` and
         ``LogisticRegression`` do.
     X, y : the rows and their labels
+    groups : a label for each row, optional
+        Rows that share one are a single draw, and the bound is for a row of a new group.
     delta : float
         The certificate is false with at most this probability.
     predictor : {"fixed", "gibbs"}
@@ -82,14 +86,16 @@ def certify_margin(
     margins_of = partial(_margins, weights, intercept, constant, threads)
 
     # The bound holds at every scale at once, so any rows may choose it.
-    each = MappedSource(rows.source, partial(_with_margins, margins_of))
-    sample = sample_rows(each, 0, _ROWS_THAT_CHOOSE)
-    scale = core.best_margin_scale(sample.X.to_numpy()[:, 0], rows.n_rows, delta)
+    scorer = scorer_of(rows, groups, threads)
+    scorer = scorer._replace(source=MappedSource(scorer.source, partial(_with_margins, margins_of)))
+    sample = sample_rows(scorer.source, 0, _ROWS_THAT_CHOOSE)
+    scale = core.best_margin_scale(sample.X.to_numpy()[:, 0], scorer.n_counted, delta)
     checked = sample_rows(rows.source, 0, _ROWS_CHECKED).X.to_numpy()
     _require_sign_rule(model, classes, checked, margins_of)
-    errors = Scorer(each, rows.n_rows, threads).sum(partial(_count_errors, scale))
-    kl = core.margin_divergence(scale)
-    return certify_gaussian_classifier(rows, errors, kl, delta, predictor, "margin", _FIXED_COLUMNS)
+    errors, kl = (partial(_errors_of_draws, scale), _own_errors), core.margin_divergence(scale)
+    return certify_gaussian_classifier(
+        rows, scorer, errors, kl, _FIXED_COLUMNS, method="margin", delta=delta, predictor=predictor
+    )
 
 
 def _linear_parts(model: Any) -> tuple[FloatArray, float, NDArray[Any]]:
@@ -125,11 +131,16 @@ def _with_margins(margins_of: Callable[..., FloatArray], batch: Batch) -> Batch:
     return batch._replace(X=as_columns(margins_of(batch.X.blocks, batch.y)[:, np.newaxis]))
 
 
-def _count_errors(scale: float, batch: Batch, parts: object) -> FloatArray:
-    """The posterior's errors, and the model's own."""
+def _errors_of_draws(scale: float, batch: Batch, parts: object) -> FloatArray:
+    """A draw's margin is Gaussian about `scale` times the model's, with a variance of one."""
+    draws = LinearModel([0.0], [scale, 0.0], [[0.0, 1.0]])
+    return GaussianLoss.wrong_sign().of_rows(draws, batch.X.blocks, np.ones(len(batch.y)), 1)
+
+
+def _own_errors(batch: Batch, parts: object) -> NDArray[Any]:
     margins = batch.X.to_numpy()[:, 0]
-    wrong = np.count_nonzero((margins < 0) | ((margins == 0) & (batch.y == 1)))
-    return np.array([core.margin_errors(margins, scale), wrong])
+    wrong: NDArray[np.bool_] = (margins < 0) | ((margins == 0) & (batch.y == 1))
+    return wrong
 
 
 def _require_sign_rule(

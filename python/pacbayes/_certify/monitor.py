@@ -30,12 +30,13 @@ from pacbayes._certify.linear_learner import LinearLearner
 from pacbayes._certify.losses import LOSSES, Brier, Loss, SquaredError
 from pacbayes._certify.passes import check_targets
 from pacbayes._certify.predictor import PREDICTORS, LinearModels, Predictor
+from pacbayes._certify.restoring import restore_predictor
 from pacbayes._certify.scoring import Scoring, named_loss
 from pacbayes._core import certificates as core
 from pacbayes._core.tallies import UNCOUNTED
 from pacbayes._data.sources import Batch
 from pacbayes._data.splitting import refuse_weights, resolve_seed
-from pacbayes._design.features import refuse_saving
+from pacbayes._design.user_code import refuse_saving
 from pacbayes._tables.statistics import Statistics
 from pacbayes.bounds._alarm import Watch
 
@@ -137,9 +138,14 @@ class RiskMonitor:
         self._names: tuple[str, ...] | None = None
         self._progress: _Progress | None = None
 
-    def update(self, X: Any, y: Any, sample_weight: None = None) -> Self:
+    def update(self, X: Any, y: Any, sample_weight: None = None, *, groups: None = None) -> Self:
         """Take the next rows. How a stream is cut into batches does not matter."""
         refuse_weights(sample_weight)
+        if groups is not None:
+            raise ValueError(
+                "on a stream no group is known to be whole, so `groups` cannot be counted. Pass "
+                "the finished groups to pacbayes.certify. The alarm needs no independence"
+            )
         with lock_of(self):
             return self._update(X, y)
 
@@ -367,7 +373,7 @@ class RiskMonitor:
         monitor, saved = cls(None, **state["settings"]), state["progress"]
         if saved is None:
             return monitor
-        snapshots = Predictor.from_state(saved["predictor"]).linear
+        snapshots = restore_predictor(saved["predictor"], len(saved["predictor"]["centre"])).linear
         progress = _Progress(
             Statistics._from_state(saved["statistics"]),
             snapshots,

@@ -42,13 +42,14 @@ class GibbsPosterior(NamedTuple):
 def learnt_prior(study: Study) -> Fit:
     learner = study.bayesian
     prior = learner.posterior(study.aside, study.loss)
+    units_a_row = study.n_counted / study.rows_counted  # The minimiser sums over rows.
 
     def certify_at(loss: Loss, delta: float) -> Fit:
         pilot = study.pilot_losses(loss)
         risk = float(pilot.mean()) if len(pilot) else 0.5
         beta = core.choose_beta(risk, _USUAL_KL, study.n_counted, delta)
         minimiser = _minimiser(study, prior, loss)
-        posterior = least_catoni_bound(minimiser, prior, learner.prior_spreads, beta)
+        posterior = least_catoni_bound(minimiser, prior, learner.prior_spreads, beta * units_a_row)
         return _certified(study, posterior, loss, "catoni", delta=delta, beta=beta)
 
     return search.settle(study, certify_at)

@@ -1,26 +1,26 @@
-"""The passes over a source. Their functions pickle, so they run wherever the rows are."""
+"""The passes that precede learning. Their functions pickle, to run wherever the rows are."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.learner import Learner
-from pacbayes._certify.losses import Loss, Miss
-from pacbayes._certify.predictor import Models
+from pacbayes._certify.losses import Loss
 from pacbayes._core import certificates as core
-from pacbayes._core.linear import LinearModel
-from pacbayes._core.splitting import Split
-from pacbayes._data.sources import Batch, MappedSource, Source
-from pacbayes._data.splitting import Sample, digest, merge_samples, refuse_weights, sample_batch
+from pacbayes._data.sources import Batch, Source
+from pacbayes._data.splitting import (
+    Sample,
+    digest,
+    merge_samples,
+    refuse_weights,
+    sample_batch,
+    split_of,
+)
 from pacbayes._tables.statistics import Statistics
-
-# Predictions and losses of this many rows stay in the processor's cache.
-_ROWS_SCORED_AT_ONCE = 2**16
 
 
 class Census(NamedTuple):
@@ -30,6 +30,12 @@ class Census(NamedTuple):
     digest: int
     n_columns: int
     names: tuple[str, ...] | None
+    groups: NDArray[np.int64] | None  # each once
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent draws."""
+        return self.n_rows if self.groups is None else len(self.groups)
 
 
 def take_census(source: Source, loss: Loss, threads: int) -> Census:
@@ -40,13 +46,18 @@ def take_census(source: Source, loss: Loss, threads: int) -> Census:
 
 def _census_of(loss: Loss, threads: int, batch: Batch) -> Census:
     check_targets(loss, batch)
-    return Census(batch.X.n_rows, digest(batch, threads), batch.X.n_columns, batch.X.names)
+    X, groups = batch.X, None if batch.groups is None else np.unique(batch.groups)
+    return Census(X.n_rows, digest(batch, threads), X.n_columns, X.names, groups)
 
 
 def _merge_censuses(left: Census, right: Census) -> Census:
-    return left._replace(
-        n_rows=left.n_rows + right.n_rows, digest=(left.digest + right.digest) % 2**64
+    groups = (
+        None
+        if left.groups is None or right.groups is None
+        else np.union1d(left.groups, right.groups)
     )
+    digests = (left.digest + right.digest) % 2**64
+    return left._replace(n_rows=left.n_rows + right.n_rows, digest=digests, groups=groups)
 
 
 def check_targets(loss: Loss, batch: Batch) -> None:
@@ -74,89 +85,12 @@ def _survey_of(
     learner: Learner, loss: Loss, seed: int, edges: Sequence[float], batch: Batch
 ) -> Survey:
     X = batch.X.blocks if learner.reads_statistics else np.empty((batch.X.n_rows, 0))
-    parts = core.statistics_by_part(X, batch.y, Split(seed, batch.offset, edges), learner.threads)
-    sample = sample_batch(seed, learner.rows_held(batch.X.n_columns, loss), batch, finite=True)
+    parts = core.statistics_by_part(X, batch.y, split_of(batch, seed, edges), learner.threads)
+    size = learner.rows_held(batch.X.n_columns, loss)
+    sample = sample_batch(seed, size, batch, finite=not learner.takes_any_rows)
     return Survey([Statistics._wrap(sums) for sums in parts], sample)
 
 
 def _merge_surveys(left: Survey, right: Survey) -> Survey:
     parts = list(map(operator.add, left.parts, right.parts))
     return Survey(parts, merge_samples(left.sample, right.sample))
-
-
-class LossSums(NamedTuple):
-    """Over the counted rows: of the losses, and for each bet of ln(1 - bet * loss)."""
-
-    total: float
-    log_products: FloatArray
-
-
-class Scorer(NamedTuple):
-    """Scores the `n_counted` rows of a source whose keys are within `edges`."""
-
-    source: Source
-    n_counted: int
-    threads: int
-    seed: int = 0
-    edges: Sequence[float] = (0.0, 1.0)
-
-    def losses(self, model: Models | LinearModel, loss: Loss, bets: ArrayLike = ()) -> LossSums:
-        """Of model k on part k, or of a Gaussian's draws on every part."""
-        sums = self.sum(partial(_sum_losses, model, loss, bets, self.threads))
-        return LossSums(float(sums[0]), sums[1:])
-
-    def misses(self, models: Models, loss: Miss, tolerances: ArrayLike) -> FloatArray:
-        """Of model k on part k, at each of some increasing tolerances."""
-        return self.sum(partial(_count_misses, models, loss, tolerances, self.threads))
-
-    def sum(self, function: Callable[[Batch, NDArray[np.int64]], FloatArray]) -> FloatArray:
-        """Add up function(batch, each row's part, or -1 if it is not counted)."""
-        pieces = MappedSource(self.source, _flattened, _ROWS_SCORED_AT_ONCE)
-        sums = pieces.reduce(partial(_with_count, function, self.seed, self.edges), operator.add)
-        if sums[-1] != self.n_counted:
-            raise ValueError(
-                f"the rows changed between passes: {self.n_counted} became {sums[-1]:.0f}"
-            )
-        return sums[:-1]
-
-
-def _flattened(batch: Batch) -> Batch:
-    return batch._replace(y=batch.y.reshape(-1))
-
-
-def _with_count(
-    function: Callable[[Batch, NDArray[np.int64]], FloatArray],
-    seed: int,
-    edges: Sequence[float],
-    batch: Batch,
-) -> FloatArray:
-    parts = Split(seed, batch.offset, edges).parts_of(batch.X.n_rows)
-    return np.append(function(batch, parts), np.count_nonzero(parts >= 0))
-
-
-def _sum_losses(
-    model: Models | LinearModel,
-    loss: Loss,
-    bets: ArrayLike,
-    threads: int,
-    batch: Batch,
-    parts: NDArray[np.int64],
-) -> FloatArray:
-    losses: NDArray[Any]
-    if isinstance(model, LinearModel):
-        losses = loss.under_gaussian().of_rows(model, batch.X.blocks, batch.y, threads)
-    else:
-        losses = loss.values(model.chosen(batch.X, parts, threads), batch.y)
-    return core.sum_losses(losses, parts, bets)
-
-
-def _count_misses(
-    models: Models,
-    loss: Miss,
-    tolerances: ArrayLike,
-    threads: int,
-    batch: Batch,
-    parts: NDArray[np.int64],
-) -> FloatArray:
-    errors = loss.errors(models.chosen(batch.X, parts, threads), batch.y)
-    return core.count_misses(errors, parts, tolerances)

@@ -1,7 +1,7 @@
 """The predictors that certificates cover."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,20 @@ from pacbayes._core.linear import LinearModel
 PREDICTORS = ("fixed", "gibbs")
 # One normal draw in 10^15 goes farther.
 _FARTHEST_NORMAL = 8.0
+
+
+class Models(Protocol):
+    """One or more functions of a row, each clipped. Each must predict every row by itself."""
+
+    @property
+    def clip(self) -> tuple[float, float]: ...
+
+    def chosen(self, X: Columns, choices: NDArray[np.int64], threads: int) -> FloatArray:
+        """For each row, the function that it names. A negative choice may get anything."""
+
+    def average(self, X: Columns, weights: FloatArray, threads: int) -> FloatArray: ...
+
+    def to_state(self) -> dict[str, Any]: ...
 
 
 class LinearModels(NamedTuple):
@@ -44,20 +58,31 @@ class LinearModels(NamedTuple):
         return self._replace(functions=np.vstack([self.functions, *later]))
 
     def chosen(self, X: Columns, choices: NDArray[np.int64], threads: int) -> FloatArray:
-        """For each row, the clipped function that it names. A negative choice may get anything."""
         return self._alternatives().predict_chosen(self.clip, choices, X.blocks, threads)
 
     def average(self, X: Columns, weights: FloatArray, threads: int) -> FloatArray:
         return self._alternatives().predict_average(self.clip, weights, X.blocks, threads)
+
+    def to_state(self) -> dict[str, Any]:
+        return self._asdict()
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], width: int) -> Self:
+        centre, functions = (np.asarray(state[key], np.float64) for key in ("centre", "functions"))
+        if centre.shape != (width,):
+            raise ValueError(f"there are {centre.size} coefficients for {width} columns")
+        models = cls(centre, functions, (-np.inf, np.inf))
+        models.gaussian()  # The core checks the shapes and the values.
+        return models
 
     def _alternatives(self) -> LinearModel:
         return LinearModel(self.centre, np.zeros(len(self.centre) + 1), self.functions)
 
 
 class AnyModels(NamedTuple):
-    """The same for functions of any kind. Each must predict every row by itself."""
+    """Functions of any kind. To be saved, each needs a `to_state`."""
 
-    functions: tuple[Callable[[Columns], FloatArray], ...]
+    functions: tuple[Any, ...]
     clip: tuple[float, float]
 
     def followed_by(self, others: Sequence[Any]) -> Self:
@@ -71,12 +96,13 @@ class AnyModels(NamedTuple):
         return predictions.clip(*self.clip)
 
     def average(self, X: Columns, weights: FloatArray, threads: int) -> FloatArray:
-        each = np.clip([function(X) for function in self.functions], *self.clip)
-        predictions: FloatArray = (weights @ each).clip(*self.clip)
-        return predictions
+        total = np.zeros(X.n_rows)
+        for weight, function in zip(weights, self.functions, strict=True):
+            total += weight * np.clip(function(X), *self.clip) if weight and X.n_rows else 0
+        return total.clip(*self.clip)
 
-
-Models: TypeAlias = LinearModels | AnyModels
+    def to_state(self) -> dict[str, Any]:
+        return {"any": [function.to_state() for function in self.functions], "clip": self.clip}
 
 
 class Predictor(NamedTuple):
@@ -139,19 +165,4 @@ class Predictor(NamedTuple):
         return mean[:-1].copy(), float(mean[-1] - mean[:-1] @ centre)
 
     def to_state(self) -> dict[str, Any]:
-        return self.linear._asdict() | {"weights": self.weights, "draws": self.draws}
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Self:
-        centre, functions = (np.asarray(state[key], np.float64) for key in ("centre", "functions"))
-        low, high = map(float, state["clip"])
-        if not (low <= high and low < np.inf and high > -np.inf):
-            raise ValueError("predictions cannot be clipped to an empty interval")
-        models = LinearModels(centre.reshape(len(centre)), functions, (low, high))
-        models.gaussian()  # The core checks the shapes and the values.
-        if state["weights"] is None:
-            return cls(models, None, bool(state["draws"]))
-        weights = np.asarray(state["weights"], np.float64).reshape(len(functions))
-        if not (weights.min() >= 0 and abs(weights.sum() - 1) < 1e-9):
-            raise ValueError("the weights of the models are not probabilities")
-        return cls(models, weights, bool(state["draws"]))
+        return self.models.to_state() | {"weights": self.weights, "draws": self.draws}

@@ -5,13 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacbayes._base.arrays import FloatArray
 from pacbayes._certify.losses import Loss, Miss
 from pacbayes._certify.study import Fit, Study
 
 # Base-2 logarithms of the multiples of the guess: 4% apart where the answer is likely to be.
 _OCTAVES = np.concatenate([[-2, -1, -0.5], np.arange(-4, 18) / 16, [1.25, 1.5, 1.75, 2, 3, 4, 6]])
-_DECADES_EACH_WAY = 6
 
 
 def guess(study: Study) -> float:
@@ -25,22 +23,6 @@ def guess(study: Study) -> float:
     return float(np.clip(quantile or errors.max() or 1.0, 1e-140, 1e140))
 
 
-def paid_grid(study: Study) -> list[float]:
-    """The tolerances to try when each one costs its share of delta."""
-    if study.plan.miss_rate is None:
-        return [guess(study)]
-    return [float(f"{value:.3g}") for value in guess(study) * 2.0**_OCTAVES]
-
-
-def free_grid(study: Study) -> FloatArray:
-    """Every number of three digits within a wide margin of the guess."""
-    middle = int(np.floor(np.log10(guess(study)))) - 2
-    exponents = middle + np.arange(-_DECADES_EACH_WAY, _DECADES_EACH_WAY + 1)[:, None]
-    digits, powers = np.arange(100.0, 1000.0), 10.0 ** np.abs(exponents)
-    # Dividing by an exact power gives the double nearest to the decimal; multiplying may not.
-    return np.where(exponents < 0, digits / powers, digits * powers).ravel()
-
-
 def settle(study: Study, certify: Callable[[Loss, float], Fit]) -> Fit:
     """Call certify(loss, delta) for the study's loss, searching if it asks for a miss rate.
 
@@ -49,7 +31,7 @@ def settle(study: Study, certify: Callable[[Loss, float], Fit]) -> Fit:
     plan = study.plan
     if plan.miss_rate is None:
         return certify(study.loss, plan.delta)
-    grid = paid_grid(study)
+    grid = [float(f"{value:.3g}") for value in guess(study) * 2.0**_OCTAVES]
     low, high, best = 0, len(grid), None
     while True:
         middle = (low + high) // 2

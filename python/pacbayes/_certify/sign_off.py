@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pacbayes._base.arrays import probability
 from pacbayes._base.errors import locate
 from pacbayes._certify.certificate import SIGN_OFF, Certificate, Claim
-from pacbayes._certify.coding import Codebook, coded, in_order, plain_label
+from pacbayes._certify.coding import Codebook, coded, column_name, in_order, plain_label
 from pacbayes._certify.losses import Loss, Miss, WrongAmong
 from pacbayes._certify.scoring import Pairs, Scoring, named_loss, require_same_length
 from pacbayes._certify.tallies import NO_CODES, Cells, Sums, with_tolerance
@@ -21,7 +21,7 @@ _UNSEEN = (
     "The model must not have seen these rows: not in fitting or tuning, and not in being chosen "
     "among others."
 )
-_UNSEEN_GROUPS = "Nor may it have seen any other row of these groups. Each group weighs the same."
+UNSEEN_GROUPS = "Nor may it have seen any other row of these groups. Each group weighs the same."
 _MOST_SEGMENTS = 10_000
 # The arrays of this many rows stay in the processor's cache.
 _ROWS_AT_ONCE = 2**15
@@ -91,11 +91,6 @@ def certify(
     return tally.result()
 
 
-def column_name(column: Any) -> str | None:
-    name = getattr(column, "name", None)
-    return name if isinstance(name, str) and name else None
-
-
 def _classes_of_columns(y_true: Any, y_pred: Any) -> list[Any]:
     column = coded(y_true, "y_true")
     seen = [column.levels[code] for code in np.flatnonzero(np.bincount(column.codes)).tolist()]
@@ -130,7 +125,7 @@ def claim_of(loss: Loss, delta: float, n_rows: int, groups: Grouping | None) -> 
     """What every sign-off claims."""
     assumptions = [_UNSEEN]
     if groups is not None:
-        assumptions.append(_UNSEEN_GROUPS)
+        assumptions.append(UNSEEN_GROUPS)
         if isinstance(loss, WrongAmong):
             assumptions.append(f"The random row is one that {loss.among} {loss.positive!r}.")
     return Claim(

@@ -8,18 +8,22 @@ from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pacbayes._base.arrays import FloatArray
 from pacbayes._certify import passes
 from pacbayes._certify.certificate import Certificate, Claim
 from pacbayes._certify.learner import BayesianLearner, Learner, Seen
-from pacbayes._certify.losses import Loss
+from pacbayes._certify.losses import Loss, Miss
 from pacbayes._certify.predictor import Predictor
+from pacbayes._certify.scorer import Scorer
 from pacbayes._core import certificates as core
+from pacbayes._core.splitting import row_keys
 from pacbayes._data.sources import Source
 from pacbayes._data.splitting import Sample, sample_rows
 
 _FOLDS = 3
+_ROWS_OF_TYPICAL_ERRORS, _MOST_QUANTILES = 4000, 401
 
 
 class Fit(NamedTuple):
@@ -40,12 +44,14 @@ class Plan:
     edges: Sequence[float]
     # If given, the loss's tolerance is to be found.
     miss_rate: float | None
+    # If rows share draws: the hash of every group, once.
+    groups: NDArray[np.int64] | None = None
 
 
 class Study:
     """A method may base any choice on `aside`, `n_counted`, `sizes` and what follows from them.
 
-    `scorer`, `before_each_block` and `counted_rows` reach counted rows, so each use needs a proof.
+    The other members reach counted rows, so each use needs a proof.
     """
 
     def __init__(self, source: Source, learner: Learner, plan: Plan) -> None:
@@ -55,10 +61,17 @@ class Study:
         self._parts, self._sample = passes.take_survey(
             source, learner, self.loss, plan.seed, self._edges
         )
+        self.rows_counted = sum(part.n_samples for part in self._parts[_FOLDS:])
+        self.grouped = plan.groups is not None
+        # Of each block, in units: rows, or else groups.
         self.sizes = np.array([part.n_samples for part in self._parts[_FOLDS:]], np.float64)
+        if plan.groups is not None:
+            self.sizes = 1.0 * np.histogram(row_keys(plan.seed, plan.groups), plan.edges)[0]
         self.n_counted = int(self.sizes.sum())
         self.aside = self._first(_FOLDS)
-        self.scorer = passes.Scorer(source, self.n_counted, learner.threads, plan.seed, plan.edges)
+        self.scorer = Scorer(
+            source, self.n_counted, learner.threads, plan.seed, plan.edges, self.grouped
+        )
 
     def before_each_block(self) -> Iterator[Seen]:
         """For each block, the rows with smaller keys than all of its own."""
@@ -67,7 +80,7 @@ class Study:
 
     def _first(self, n_parts: int) -> Seen:
         edges = self._edges[: n_parts + 1]
-        return Seen(edges, self._parts[:n_parts], self._sample.below(edges[-1]))
+        return Seen(edges, self._parts[:n_parts], self._sample.below(edges[-1]), self.plan.seed)
 
     @cached_property
     def counted_rows(self) -> Sample:
@@ -89,6 +102,9 @@ class Study:
 
     def pilot_losses(self, loss: Loss) -> FloatArray:
         losses = loss.values(self.pilot_predictions, self.aside.rows.y)
+        if self.grouped:
+            group = np.unique_inverse(self.aside.rows.keys).inverse_indices
+            losses = np.minimum(np.bincount(group, losses) / np.bincount(group), 1.0)
         # An imagined miss keeps a pilot without any from staking everything on there being none.
         return np.append(losses, 1.0) if loss.zero_one else losses
 
@@ -100,18 +116,43 @@ class Study:
     ) -> Fit:
         """`terms` are the formula's but for the number of rows."""
         terms["n"] = self.n_counted
-        return Fit(predictor, self._claim(loss).proved(formula, terms, self.risk(loss_sum)))
+        return Fit(predictor, self.claim(loss).proved(formula, terms, self.risk(loss_sum)))
 
     def risk(self, loss_sum: float) -> float:
         return min(loss_sum / self.n_counted, 1.0)
 
-    def uncertified(self, predictor: Predictor) -> Fit:
+    def uncertified(self, predictor: Predictor, reason: str | None = None) -> Fit:
         """For when no row is counted, or no tolerance reaches the miss rate."""
         searched = self.plan.miss_rate is not None
         loss = replace(self.loss, tolerance=math.inf) if searched else self.loss
-        return Fit(predictor, self._claim(loss).unproved())
+        return Fit(predictor, self.claim(loss).unproved(reason))
 
-    def _claim(self, loss: Loss) -> Claim:
+    def typical_errors(self, predictor: Predictor) -> FloatArray | None:
+        """Quantiles of the errors, on the held rows of the largest keys, for uncovered intervals.
+
+        Those rows are counted ones, each under its own model, unless the rows set aside are many.
+        """
+        rows, threads = (
+            self._sample.take(slice(-_ROWS_OF_TYPICAL_ERRORS, None)),
+            self.learner.threads,
+        )
+        if not self.loss.numeric:
+            return None
+        rows = (
+            rows.take(rows.keys >= self.plan.edges[0])
+            if rows.keys[-1] >= self.plan.edges[0]
+            else rows
+        )
+        if predictor.weights is None:
+            predictions = predictor.predict(rows.X, np.random.default_rng(0), threads)
+        else:
+            parts = np.searchsorted(self.plan.edges[1:-1], rows.keys, side="right")
+            predictions = predictor.models.chosen(rows.X, parts, threads)
+        errors = (self.loss if isinstance(self.loss, Miss) else Miss()).errors(predictions, rows.y)
+        places = np.linspace(0, len(errors) - 1, min(len(errors), _MOST_QUANTILES))
+        return np.sort(errors)[places.round().astype(np.intp)]
+
+    def claim(self, loss: Loss) -> Claim:
         claim = self.plan.claim
         return replace(
             claim,

@@ -91,12 +91,16 @@ class Cells(NamedTuple):
     def pick(self, which: slice | NDArray[np.bool_]) -> "Cells":
         return Cells(*(column[which] for column in self))
 
-    def by_group(self) -> Callable[[FloatArray], Sums]:
-        """A function from each cell's total loss to the sums of the groups' mean losses."""
+    def group_means(self) -> Callable[[FloatArray], FloatArray]:
+        """A function from each cell's total loss to the groups' mean losses."""
         groups = np.unique_inverse(self.groups).inverse_indices
         sizes = np.bincount(groups, self.counted)
         some = sizes > 0
-        return lambda totals: Sums.of(np.bincount(groups, totals)[some] / sizes[some])
+        return lambda totals: np.minimum(np.bincount(groups, totals)[some] / sizes[some], 1.0)
+
+    def by_group(self) -> Callable[[FloatArray], Sums]:
+        means = self.group_means()
+        return lambda totals: Sums.of(means(totals))
 
     def certificate(self, claim: Claim, delta: float) -> Certificate:
         return self.by_group()(self.totals).certificate(claim, delta)
@@ -133,7 +137,8 @@ class Cells(NamedTuple):
         place = bisect_left(steps, True, key=passes)
         if place == len(steps):
             needed = max(rows_for(rate * (BETS[0] if by_group else 1), delta), n + 1)
-            return claim.unproved(f"it takes {needed:,} {_units(claim)}, and there are only {n:,}")
+            shortage = f"it takes {needed:,} {_units(claim)}, and there are only {n:,}"
+            return claim.unproved(f"no limit is wide enough, since {shortage}")
         sums = sums_at(steps[place])
         formula, terms = sums.proof(delta)
         if by_group:

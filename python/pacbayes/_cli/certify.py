@@ -14,7 +14,7 @@ from pacbayes._tables.table import Table
 
 _CHOOSE_A_LOSS = (
     "say what to bound: --target-range LOW HIGH for the squared error, --tolerance T for the "
-    "share of misses, or --miss-rate P for the tolerance. For two classes, name the target in "
+    "share of misses, or --miss-rate P for the tolerance. For classes, name the target in "
     "--categorical"
 )
 
@@ -32,8 +32,8 @@ def run(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in ("delta", "method", "predictor", "prior")}
     options |= {"random_state": arguments.seed, "n_threads": arguments.threads}
     with Progress("certifying") as progress:
-        table = files.open_table(arguments, progress)
-        if arguments.target_range or arguments.tolerance or arguments.miss_rate:
+        table = files.open_table(arguments, progress, groups=arguments.groups)
+        if sign_off.implied_loss(arguments) != "zero_one":
             model = _regression(table, arguments, options)
         else:
             model = _classifier(table := _as_classes(table, arguments, progress), options)
@@ -68,14 +68,15 @@ def _as_classes(table: Table, arguments: Namespace, progress: Progress) -> Table
     if "-" in arguments.files or len(np.unique(next(table.batches()).y)) > 2:
         raise UsageError(_CHOOSE_A_LOSS)
     categorical = [*arguments.categorical, arguments.target]
-    return files.open_table(arguments, progress, categorical=categorical)
+    return files.open_table(arguments, progress, categorical=categorical, groups=arguments.groups)
 
 
 def _classifier(table: Table, options: dict[str, Any]) -> TableModel:
     from pacbayes._estimators.certified_classifier import CertifiedClassifier
 
-    if options["method"] == "sequential":
-        raise UsageError("for a target of classes, --method is pac_bayes or holdout")
-    require_two_classes(table)
+    if options["method"] == "sequential" and len(table.classes or ()) == 2:
+        raise UsageError("for a target of two classes, --method is pac_bayes or holdout")
+    if len(table.classes or ()) < 2:
+        require_two_classes(table)
     estimator = CertifiedClassifier(**options).fit(table)
     return TableModel(estimator, TableDesign(table.encoding), RowCounts.of(table))

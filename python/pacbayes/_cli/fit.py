@@ -65,7 +65,11 @@ def _logistic(table: Table, options: Options, n_threads: int | None) -> TableMod
 def require_two_classes(table: Table) -> None:
     classes = table.encoding.classes or []
     if len(classes) != 2:
-        advice = " For more, see pacbayes.certify_ensemble in Python." if len(classes) > 2 else ""
+        advice = (
+            " For more, see 'pacbayes certify', or certify_ensemble in Python."
+            if len(classes) > 2
+            else ""
+        )
         raise ValueError(
             f"the target {listed(table.encoding.target_names)} must hold numbers or two classes, "
             f"but has {len(classes):,}: {listed(classes)}.{advice}"

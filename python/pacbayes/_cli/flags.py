@@ -12,7 +12,7 @@ _FORMAT_OPTIONS = (
 )
 _LOSSES = (
     *("zero_one", "recall", "precision", "false_positive_rate", "brier"),
-    *("tolerance", "relative", "squared_error", "absolute_error"),
+    *("tolerance", "relative", "interval", "squared_error", "absolute_error"),
 )
 COLUMN_LIST: dict[str, Any] = {"type": values.names, "action": "extend", "metavar": "A,B"}
 
@@ -70,7 +70,7 @@ def add_columns(parser: ArgumentParser) -> None:
 
 
 def add_sign_off(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("a model of your own")
+    group = parser.add_argument_group("other losses, groups, and a model of your own")
     add = group.add_argument
     add(
         "--predictions",

@@ -186,12 +186,13 @@ def _certify(commands: Any) -> None:
         "bound the error on new data, of a new model or of yours",
         "Fit a model and prove a bound on its error on new rows. The rows must be\n"
         "independent draws from the population that new rows will come from; their\n"
-        "order in the file does not matter. Time series and repeated customers do not\n"
-        "qualify. With --predictions nothing is fitted: the bound is for the model\n"
-        "that made them, which must not have seen these rows.",
+        "order in the file does not matter. Time series do not qualify, and repeated\n"
+        "customers need --groups. With --predictions nothing is fitted: the bound is\n"
+        "for the model that made them, which must not have seen these rows.",
         "exams.csv --target score --target-range 0 100",
         "houses.csv --target price --tolerance 20000 --output houses.model",
         "houses.csv --target price --miss-rate 0.1",
+        "visits.csv --target cost --loss interval --miss-rate 0.1 --groups patient",
         "customers.csv --target churned --categorical churned",
         "test.csv --target price --predictions estimate --tolerance 10% --by region",
         "test.csv --target fraud --predictions score --recall 0.9 --report sign-off.html",
@@ -200,7 +201,7 @@ def _certify(commands: Any) -> None:
     flags.add_columns(parser)
     group = parser.add_argument_group(
         "what to bound",
-        "A numeric target needs one of these. For a target of two classes, give none:\n"
+        "A numeric target needs one of these. For a target of classes, give none:\n"
         "the bound is on the rate of wrong answers.",
     )
     group.add_argument(

@@ -56,7 +56,9 @@ def run(arguments: Namespace) -> None:
             "rows": written.rows,
             "rows_incomplete": written.incomplete,
             "rows_with_new_levels": written.unseen,
-            "level": arguments.level if model._has_intervals else None,
+            "level": arguments.level
+            if model._has_intervals and not model._certifies_intervals
+            else None,
             "notes": notes,
         }
         text = console.as_json(summary)
@@ -101,7 +103,7 @@ def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
     if model._has_intervals:
         interval = model._interval(columns, level, made)
         answers["lower"], answers["upper"] = map(np.ravel, interval)
-    if hasattr(model._fitted, "predict_proba"):
+    if hasattr(model._fitted, "predict_proba") and not model._certificate:
         answers["probability"] = model._fitted.predict_proba(columns).max(axis=1)
     return answers
 
@@ -120,6 +122,9 @@ def _notes(model: TableModel, written: _RowsWritten, new_levels: Mapping[str, st
             f"a level that the model never saw, in {counted(written.unseen, 'row')}, counts as "
             f"{taken} (such as {examples}). Those predictions are less certain"
         )
-    if model._certificate and model._has_intervals:
-        notes.append("the certificate covers the predictions; the intervals are Bayesian")
+    if model._certifies_intervals:
+        notes.append("the certificate covers the intervals, at its own rate whatever --level is")
+    elif model._certificate and model._has_intervals:
+        kind = "Bayesian" if model._plain_posterior else "estimates"
+        notes.append(f"the certificate covers the predictions; the intervals are {kind}")
     return notes

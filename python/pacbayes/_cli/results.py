@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from pacbayes._base.description import Description
+from pacbayes._base.description import Description, Section
 from pacbayes._base.writing import together
 from pacbayes._cli import console, files
 from pacbayes._cli.spelling import with_flags
@@ -48,5 +48,8 @@ def publish(
 
 
 def _for_commands(found: Description) -> Description:
-    sections = [each._replace(advice=[*map(with_flags, each.advice)]) for each in found.sections]
-    return found._replace(sections=sections)
+    def respelled(section: Section) -> Section:
+        return section._replace(advice=[*map(with_flags, section.advice)])
+
+    verdict = found.verdict and respelled(found.verdict)
+    return found._replace(sections=[*map(respelled, found.sections)], verdict=verdict)

@@ -19,7 +19,7 @@ from pacbayes._data.columns import CATEGORY, NUMBER
 from pacbayes._data.errors import listed, quoted
 from pacbayes._files.named_columns import NamedColumns
 
-_ONLY_WITH_PREDICTIONS = ("loss", "positive", "classes", "by", "groups", "recall", "precision")
+_ONLY_WITH_PREDICTIONS = ("positive", "classes", "by", "recall", "precision")
 _ONLY_FOR_FITTING: dict[str, Any] = {"columns": None, "drop": [], "seed": None}
 _ONLY_FOR_FITTING |= {"method": "auto", "predictor": "fixed", "prior": "learnt"}
 _NOT_FOR_THRESHOLDS = ("loss", "classes", "by", "tolerance", "miss_rate", "target_range")

@@ -23,19 +23,21 @@ class Batch(NamedTuple):
     weights: NDArray[Any] | None = None
     offset: int = 0
     design: Any = None  # what made X of a table's columns, if anything did
+    groups: NDArray[np.int64] | None = None  # a hash of each row's label, if rows share draws
 
     def in_pieces(self, most_rows: int) -> Iterator["Batch"]:
         """Views of consecutive rows, none of them empty."""
         for start in range(0, self.X.n_rows, most_rows):
             rows = slice(start, start + most_rows)
-            weights = None if self.weights is None else self.weights[rows]
-            yield self._replace(
-                X=self.X.rows(rows), y=self.y[rows], weights=weights, offset=self.offset + start
-            )
+            weights, groups = (None if v is None else v[rows] for v in (self.weights, self.groups))
+            X, y, offset = self.X.rows(rows), self.y[rows], self.offset + start
+            yield self._replace(X=X, y=y, weights=weights, offset=offset, groups=groups)
 
 
 class Source(ABC):
     """Rows that can be read again and again, always in the same order."""
+
+    dropped: NDArray[np.bool_] | None = None  # of rows given in memory, those that were left out
 
     @property
     def learns_columns(self) -> bool:
@@ -65,6 +67,16 @@ class Source(ABC):
     @property
     def assumptions(self) -> tuple[str, ...]:
         """What a certificate must say about how these rows were chosen."""
+        return ()
+
+    @property
+    def group_column(self) -> str | None:
+        """The name of the column that the batches' groups come from, if it has one."""
+        return None
+
+    @property
+    def dependence_notes(self) -> tuple[str, ...]:
+        """What suggests that these rows are not independent."""
         return ()
 
     @abstractmethod
@@ -137,6 +149,7 @@ class MappedSource(Source):
         self, source: Source, change: Callable[[Batch], Batch], most_rows: int = LARGEST_INDEX
     ) -> None:
         self._source, self._pieces = source, partial(_changed_pieces, change, most_rows)
+        self.dropped = source.dropped
 
     @property
     def design(self) -> Any:
@@ -153,6 +166,10 @@ class MappedSource(Source):
     @property
     def assumptions(self) -> tuple[str, ...]:
         return self._source.assumptions
+
+    @property
+    def group_column(self) -> str | None:
+        return self._source.group_column
 
     def batches(self) -> Iterator[Batch]:
         return itertools.chain.from_iterable(map(self._pieces, self._source.batches()))

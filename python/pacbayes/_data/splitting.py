@@ -1,4 +1,4 @@
-"""Splits rows at random by a seeded hash of their position.
+"""Splits rows at random by a seeded hash of their position, or of their group.
 
 Every position gets a uniform key, and a part is an interval of keys. However a file is sorted, its
 rows in key order are independent. Its own order can tell about rows in other parts, so anything
@@ -7,6 +7,7 @@ that is sensitive to order must be given rows in key order.
 
 import numbers
 import secrets
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -58,17 +59,25 @@ def resolve_seed(random_state: Any) -> int:
 
 def digest(batch: Batch, threads: int) -> int:
     """A hash of the values in their places. Those of a source's batches add up, modulo 2**64."""
-    return splitting.digest_rows(numbered(batch.X), batch.y, batch.offset, threads)
+    y = batch.y if batch.groups is None else (batch.y, batch.groups.astype(np.float64))
+    return splitting.digest_rows(numbered(batch.X), y, batch.offset, threads)
+
+
+def split_of(batch: Batch, seed: int, edges: Sequence[float]) -> splitting.Split:
+    if batch.groups is None:
+        return splitting.Split(seed, batch.offset, edges)
+    return splitting.Split.of_groups(seed, batch.groups, edges)
 
 
 def row_keys(seed: int, offset: int, count: int) -> FloatArray:
     return splitting.row_keys(seed, np.arange(offset, offset + count))
 
 
-def key_of_rank(seed: int, n_rows: int, rank: int) -> float:
-    """The key that `rank` keys are below, or the largest."""
-    row = splitting.smallest_keys(seed, 0, n_rows, rank + 1, 0.0)[-1]
-    return float(row_keys(seed, row, 1)[0])
+def keys_of_ranks(seed: int, n_rows: int, ranks: list[int]) -> list[float]:
+    """For each rank, the key that so many keys are below, or else the largest."""
+    rows = splitting.smallest_keys(seed, 0, n_rows, max(ranks) + 1, 0.0)
+    keys: list[float] = splitting.row_keys(seed, rows.take(ranks, mode="clip")).tolist()
+    return keys
 
 
 def sample_size(n_features: int) -> int:
@@ -90,7 +99,13 @@ def sample_batch(
 ) -> Sample:
     """With `finite`, a bad value is refused here, where its row is still known."""
     refuse_weights(batch.weights)
-    rows = splitting.smallest_keys(seed, batch.offset, batch.X.n_rows, size, low)
+    if batch.groups is None:
+        rows = splitting.smallest_keys(seed, batch.offset, batch.X.n_rows, size, low)
+        keys = splitting.row_keys(seed, rows + batch.offset)
+    else:
+        keys = splitting.row_keys(seed, batch.groups)
+        rows = np.argsort(keys, kind="stable")[np.count_nonzero(keys < low) :][:size]
+        keys = keys[rows]
     X = batch.X.rows(rows)
     if not X.is_compact:
         X = X._replace(blocks=np.ascontiguousarray(X.to_numpy(), dtype=np.float64))
@@ -98,7 +113,7 @@ def sample_batch(
     if finite and not all(np.isfinite(part).all() for part in parts):
         _core.require_finite(batch.X.blocks, "X")
     y = batch.y[rows].reshape(-1).astype(np.float64)
-    return Sample(splitting.row_keys(seed, rows + batch.offset), X, y, size)
+    return Sample(keys, X, y, size)
 
 
 def merge_samples(left: Sample, right: Sample) -> Sample:

@@ -84,7 +84,7 @@ class Encoding(Schema, Design):
     @cached_property
     def _of_features(self) -> Encoding:
         """Without the targets and weights, whose names may differ between rows that are added."""
-        return replace(self, targets=(), weights=None, weights_decimal="")
+        return replace(self, targets=(), weights=None, weights_decimal="", group_column=None)
 
     def _index_in(self, other: Encoding) -> list[int]:
         """For each of our features, give its index in another encoding, or -1."""

@@ -54,8 +54,14 @@ class EncodedSource(Source):
         if not self.rows_dropped:
             return ()
         if self._known.keeps_blanks:
-            return ("It covers only rows whose target is not missing.",)
+            needed = "target or group" if self._known.group_column else "target"
+            return (f"It covers only rows whose {needed} is not missing.",)
         return ("It covers only rows with no missing cell, the target included.",)
+
+    @property
+    def group_column(self) -> str | None:
+        column = self._known.group_column
+        return column and column.name
 
     @property
     def learns_columns(self) -> bool:
@@ -106,7 +112,7 @@ def as_source(
     )
     if incomplete in ("drop", "keep") and (blank := _blank_targets(batch.y)).any():
         _warn_of_dropped(int(blank.sum()), len(blank), keeps_blanks=True)
-        return _WithTargets(_without(blank, batch))
+        return _WithTargets(batch, blank)
     return ArraySource(batch)
 
 
@@ -220,6 +226,9 @@ def advising_on_blanks() -> Iterator[None]:
 
 class _WithTargets(ArraySource):
     """The rows in memory that have a target, of more."""
+
+    def __init__(self, batch: Batch, dropped: Mask) -> None:
+        self.batch, self.dropped = _without(dropped, batch), dropped
 
     @property
     def assumptions(self) -> tuple[str, ...]:

@@ -1,37 +1,86 @@
 """What the certified regressor and classifier share."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from pacbayes._base.arrays import FloatArray, thread_count
-from pacbayes._base.description import Description
+from pacbayes._base.archive import State
+from pacbayes._base.arrays import Columns, FloatArray, thread_count
+from pacbayes._base.description import Described, Description
 from pacbayes._base.draws import draws
-from pacbayes._base.errors import locate
+from pacbayes._base.errors import locate, warn
 from pacbayes._certify import engine
+from pacbayes._certify.band import Band
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.grouping import with_groups
 from pacbayes._certify.learner import Learner
-from pacbayes._certify.losses import Loss
-from pacbayes._certify.predictor import LinearModels, Predictor
+from pacbayes._certify.losses import Loss, OutsideInterval
+from pacbayes._certify.predictor import AnyModels, LinearModels, Predictor
+from pacbayes._certify.restoring import restore_predictor
+from pacbayes._data.errors import TableWarning
+from pacbayes._data.groups import dependence_notes, first_rows_of
 from pacbayes._data.sources import Source
 from pacbayes._data.splitting import resolve_seed
 from pacbayes._design.features import Features, candidates, intact
-from pacbayes._estimators.columns import matching_columns, record_features, require_fitted
+from pacbayes._design.user_code import refuse_saving
+from pacbayes._estimators.columns import (
+    matching_columns,
+    model_columns,
+    record_features,
+    require_fitted,
+    restore_columns,
+)
 from pacbayes._estimators.notebook import ShowsResult
 from pacbayes._fit.effects import Centring
 from pacbayes._fit.sections import Context
 
+# Far more than can be fitted; it keeps a damaged file from asking for all of memory.
+_MOST_COLUMNS = 2**23
 _MEAN_FUNCTION = (
     "These give the model's mean linear function. The certificate covers its predictions, "
     "which may also be clipped, averaged or drawn."
 )
 
 
-class CertifiedEstimator(ShowsResult, BaseEstimator):
-    """A subclass has the parameters delta, method, predictor, prior, features and so on."""
+class CertifiedSummary(Described):
+    """A certificate, the outputs that it covers, and the model. Print it."""
 
-    _centring: Centring | None = None  # which the release's pickles lack
+    def __init__(self, description: Description) -> None:
+        self._found = description
+
+    def _description(self) -> Description:
+        return self._found
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class CertifiedEstimator(ShowsResult, BaseEstimator):
+    """A subclass has the parameters estimator, delta, method, predictor, prior and so on."""
+
+    # Without `groups` the certificate could be false, so they are routed here unasked.
+    __metadata_request__fit: ClassVar = {"groups": True}
+    # The release's pickles lack these.
+    _centring: Centring | None = None
+    _typical_errors: FloatArray | None = None
+
+    def summary(self) -> CertifiedSummary:
+        """The certificate, which of this model's outputs it covers, and the model itself."""
+        require_fitted(self)
+        return CertifiedSummary(self._description(self._context()))
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted copies of `estimator`. The certificate covers `predict`, not these."""
+        require_fitted(self)
+        models = getattr(self._predictor.models, "centre", self._predictor.models)
+        if self.estimator is None or not isinstance(models, AnyModels):
+            raise AttributeError("estimators_ belongs to a model that was given an estimator")
+        return [function.estimator for function in models.functions]
 
     def _method(self, name: str, miss_rate: float | None = None) -> engine.Method:
         return engine.Method(
@@ -44,55 +93,113 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         )
 
     def _columns_to_fit(self, X: Any) -> Any:
-        """A frame reaches a transformer as it is, with its names and its text."""
-        transforms = any(item is not None for item in candidates(self.features))
-        return intact(X) if transforms else X
+        """A frame reaches a user's own code as it is, with its names and its text."""
+        own_code = [self.estimator, *candidates(self.features)]
+        return intact(X) if any(item is not None for item in own_code) else X
 
-    def _certify(self, rows: Source, learner: Learner, loss: Loss, how: engine.Method) -> None:
-        outcome, census = engine.certify(rows, candidates(self.features), learner, loss, how)
+    def _certify(
+        self, X: Any, rows: Source, groups: Any, learner: Learner, loss: Loss, how: engine.Method
+    ) -> None:
+        rows = with_groups(rows, groups)
+        notes = X.dependence_notes if isinstance(X, Source) else dependence_notes(first_rows_of(X))
+        outcome, census = engine.certify(rows, candidates(self.features), learner, loss, how, notes)
+        if outcome.certificate.notes:
+            warn("\n".join(outcome.certificate.notes), TableWarning)
         design = outcome.features.filling or (rows.design and replace(rows.design, fills={}))
-        self._centring = Centring.of_source(rows, design, self.n_threads)
+        is_ours = self.estimator is None
+        self._centring = Centring.of_source(rows, design, self.n_threads) if is_ours else None
         self._adopt(outcome, census.n_columns)
         record_features(self, census.n_columns, census.names, design)
         self._generator = draws([how.seed, 2])
 
     def _adopt(self, outcome: engine.Outcome, n_features: int) -> None:
-        features, predictor, self.certificate_ = outcome
+        features, predictor, self.certificate_, self._typical_errors = outcome
         if features.transformer is None and isinstance(predictor.models, LinearModels):
             models = predictor.models.widened(features.columns, n_features)
             features, predictor = Features(), predictor._replace(models=models)
         self._features, self._predictor, self._generator = features, predictor, draws()
         self.features_ = features.transformer
-        self._describe(*predictor.mean_function())
+        for name in ("coef_", "intercept_"):
+            vars(self).pop(name, None)
+        if isinstance(predictor.models, LinearModels):
+            self._set_coefficients(*predictor.mean_function())
 
-    def _describe(self, coefficients: FloatArray, intercept: float) -> None:
+    def _set_coefficients(self, coefficients: FloatArray, intercept: float) -> None:
         self.coef_: Any = coefficients
         self.intercept_: Any = intercept
 
-    def _values(self, X: Any) -> FloatArray:
-        """What the certified predictor gives for each row."""
+    def _values(
+        self, X: Any, function: Callable[[Columns], FloatArray] | None = None
+    ) -> FloatArray:
+        """What the certified predictor, or another function of its features, gives for each row."""
         require_fitted(self)
-        X = matching_columns(self, intact(X) if self._features.reads_frames else X)
+        own = self._features
+        X = matching_columns(self, intact(X) if own.reads_frames or own.passes_frames else X)
         threads, pieces = thread_count(self.n_threads), []
-        for start, features in self._features.in_pieces(X):
+        function = function or partial(
+            self._predictor.predict, generator=self._generator, threads=threads
+        )
+        for start, features in own.in_pieces(X):
             with locate(features.names, start):
-                pieces.append(self._predictor.predict(features, self._generator, threads))
-        return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0), *pieces])
+                pieces.append(function(features))
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces or [np.empty(0)])
+
+    def _coverage(self) -> str:
+        """Which outputs the certificate covers."""
+        raise NotImplementedError
 
     def _description(self, context: Context) -> Description:
         certificate = self.certificate_
-        if self.features_ is not None:  # the coefficients are not those of the columns
-            return certificate._description()
+        verdict = certificate._description().verdict
+        assert verdict is not None
+        verdict = verdict._replace(notes=[self._coverage(), *verdict.notes])
+        if self.features_ is not None or not hasattr(self, "coef_"):
+            # There are no coefficients, or they are not those of the columns.
+            return Description(self._title, verdict=verdict)
         if certificate.predictor == "gibbs" or certificate._loss.numeric:
             context = context._replace(notes=[*context.notes, _MEAN_FUNCTION])
-        linear = super()._description(context)
-        return linear._replace(verdict=certificate._description().verdict)
+        return super()._description(context)._replace(verdict=verdict)
+
+    def _state(self) -> State:
+        """What both kinds save of a model that is not just a linear classifier."""
+        for own_code in (self.estimator, *candidates(self.features)):
+            refuse_saving(own_code)
+        return {
+            "predictor": self._predictor.to_state(),
+            **self._features.to_state(),
+            "n_features": model_columns(self)[0],
+            "typical_errors": self._typical_errors,
+        }
+
+    def _restore(self, state: State, certificate: Certificate) -> None:
+        n_features, columns = int(state["n_features"]), state["columns"]
+        if columns is not None:
+            columns = np.asarray(columns, np.int64).reshape(len(columns))
+            if not 0 < n_features <= _MOST_COLUMNS or np.any(
+                (columns < 0) | (columns >= n_features)
+            ):
+                raise ValueError(f"the columns in use are not among the model's {n_features}")
+        width = n_features if columns is None else len(columns)
+        predictor = restore_predictor(state["predictor"], width)
+        if isinstance(predictor.models, Band) != isinstance(certificate._loss, OutsideInterval):
+            raise ValueError("the model is not of the kind that its certificate covers")
+        errors = state.get("typical_errors")
+        if errors is not None:
+            errors = np.asarray(errors, np.float64).reshape(len(errors))
+            if not errors.min() >= 0:
+                raise ValueError("the typical errors must not be negative")
+        self._adopt(engine.Outcome(Features(columns), predictor, certificate, errors), n_features)
+        restore_columns(self, state, n_features)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.non_deterministic = self.predictor == "gibbs"
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.incomplete == "keep"
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            own = self.estimator.__sklearn_tags__().input_tags
+            tags.input_tags.allow_nan |= own.allow_nan
+            tags.input_tags.sparse = own.sparse
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:

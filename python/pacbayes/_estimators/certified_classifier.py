@@ -1,10 +1,11 @@
-"""A linear classifier that comes with a proven bound on its error rate."""
+"""A classifier that comes with a proven bound on its error rate."""
 
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -12,37 +13,51 @@ from pacbayes._base.archive import State
 from pacbayes._base.arrays import FloatArray, require_choice, thread_count
 from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.engine import Method, Outcome
-from pacbayes._certify.logistic_learner import LogisticLearner
-from pacbayes._certify.losses import WrongSign
-from pacbayes._certify.predictor import Predictor
+from pacbayes._certify.estimator_learner import EstimatorLearner
+from pacbayes._certify.learner import Learner
+from pacbayes._certify.logistic_learner import LogisticLearner, OneAgainstRestLearner
+from pacbayes._certify.losses import WrongClass, WrongSign
+from pacbayes._certify.predictor import AnyModels, LinearModels, Predictor
 from pacbayes._data.splitting import refuse_fit_arguments
-from pacbayes._design.features import Features, refuse_saving
+from pacbayes._design.features import Features
 from pacbayes._design.inputs import advising_on_blanks
 from pacbayes._design.labels import code_labels, label_source, restore_classes
+from pacbayes._design.user_code import refuse_saving
 from pacbayes._estimators.certified import CertifiedEstimator
 from pacbayes._estimators.columns import (
     columns_state,
+    require_fitted,
     restore_columns,
     with_parameters,
 )
 from pacbayes._fit.logistic import restore_weights, weights_state
 
 
+def _has_probabilities(model: Any) -> bool:
+    own = model.estimator
+    return bool(model.predictor == "fixed" and (own is None or hasattr(own, "predict_proba")))
+
+
 @with_parameters
 class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
-    """A classifier of two classes, with a certificate for exactly what `predict` does.
+    """A classifier of any number of classes, with a certificate for exactly what `predict` does.
 
     With probability at least ``1 - delta`` over independent, identically distributed rows, the
     error rate on new rows is at most ``certificate_.bound``.
 
     Parameters
     ----------
+    estimator : scikit-learn classifier or pipeline, optional
+        What to fit; by default Bayesian logistic regression, of each class against the rest if
+        there are more than two. Copies of it are fitted on rows that the bound does not count, so
+        it may tune itself. It is given frames as they are, and must predict each row by itself.
     delta : float
         The certificate is false with at most this probability.
-    method : {"auto", "pac_bayes", "holdout"}
-        ``"pac_bayes"`` minimises a PAC-Bayes bound over Gaussians on the weights. ``"holdout"``
-        fits Bayesian logistic regression on 70% of the rows and tests it on the rest. ``"auto"``
-        is the hold-out for a fixed predictor with a learnt prior, and otherwise PAC-Bayes.
+    method : {"auto", "pac_bayes", "holdout", "sequential"}
+        ``"holdout"`` fits on 70% of the rows and tests on the rest. ``"pac_bayes"`` minimises a
+        bound over Gaussians on the weights of the default model of two classes. ``"sequential"``
+        draws each prediction from one of several models, and needs `estimator` or more classes.
+        ``"auto"`` is the hold-out for a fixed predictor with a learnt prior.
     predictor : {"fixed", "gibbs"}
         ``"gibbs"`` draws new weights for every prediction. ``"fixed"`` is deterministic: under
         PAC-Bayes it is one draw from the posterior, made in `fit`.
@@ -64,17 +79,20 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     Attributes
     ----------
     certificate_ : Certificate
-    classes_ : array of shape (2,)
+    classes_ : array of shape (n_classes,)
+    estimators_ : list
+        The fitted copies of `estimator`.
     features_ : fitted transformer or None
     coef_ : array of shape (1, n), with one entry for each output of ``features_``
     intercept_ : array of shape (1,)
-        With ``coef_``, the weights of a fixed predictor or the mean of a Gibbs predictor's. A
-        Gibbs certificate does not cover that mean.
+        With ``coef_``, of the default model of two classes: the weights of a fixed predictor, or
+        the mean of a Gibbs predictor's, which its certificate does not cover.
     """
 
     _title, _outcome = "Certified classifier", "score"
 
     _: KW_ONLY
+    estimator: Any = None
     delta: float = 0.05
     method: str = "auto"
     predictor: str = "fixed"
@@ -85,49 +103,104 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     incomplete: str = "refuse"
 
     @advising_on_blanks()
-    def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
-        """Learn the classifier and its certificate. Sample weights are refused."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None, **refused: Any) -> Self:
+        """Learn the classifier and its certificate. Sample weights are refused.
+
+        Rows that share a label in `groups` are a single draw, and the certificate is then for a
+        random row of a new group.
+        """
         refuse_fit_arguments(refused)
-        method = self._chosen_method()
-        rows = code_labels(label_source(self._columns_to_fit(X), y, incomplete=self.incomplete))
+        source = label_source(self._columns_to_fit(X), y, incomplete=self.incomplete)
+        rows = code_labels(source, many=True)
+        threads = thread_count(self.n_threads)
+        by_sign = self.estimator is None and len(rows.classes) == 2
+        method = self._chosen_method(by_sign)
         if self.prior == "data_free":
             rows.require_fixed_columns()
-        learner = LogisticLearner(thread_count(self.n_threads))
-        self._certify(rows.source, learner, WrongSign(), method)
+        learner: Learner = LogisticLearner(threads) if by_sign else OneAgainstRestLearner(threads)
+        if self.estimator is not None:
+            learner = EstimatorLearner(threads, self.estimator, rows.classes)
+        loss = WrongSign() if by_sign else WrongClass()
+        self._certify(X, rows.source, groups, learner, loss, method)
         self.classes_ = rows.classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a label for each row. A Gibbs predictor draws afresh for each, in every call."""
-        positive = self._values(X) > 0
-        return self.classes_[positive.astype(np.intp)]
+        values = self._values(X)
+        return self.classes_[(values > 0 if self._by_sign else values).astype(np.intp)]
 
-    @available_if(lambda self: self.predictor == "fixed")  # type: ignore[untyped-decorator]
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return the model's own probability of each of ``classes_``. They are not certified.
+
+        Under PAC-Bayes they are in the right order, but not calibrated.
+        """
+        require_fitted(self)
+        if self.estimator is not None:
+            return self._values(X, self._function().probabilities)
+        scores = self.decision_function(X)
+        scores = np.column_stack([-scores, scores]) if self._by_sign else scores
+        probabilities: FloatArray = softmax(log_expit(scores), axis=1)
+        return probabilities
+
+    @available_if(lambda self: self.predictor == "fixed" and self.estimator is None)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> FloatArray:
-        """Return scores that are positive where `predict` gives ``classes_[1]``."""
-        return self._values(X)
+        """Return a score for each class or, of two, one that is positive for ``classes_[1]``."""
+        require_fitted(self)
+        if self._by_sign:
+            return self._values(X)
+        found = self._values(X, self._function().of)
+        scores = np.full((len(found), len(self.classes_)), -np.inf)
+        scores[:, self._function().codes] = found
+        return scores
+
+    @property
+    def _by_sign(self) -> bool:
+        return isinstance(self._predictor.models, LinearModels)
+
+    def _function(self) -> Any:
+        assert isinstance(self._predictor.models, AnyModels)
+        return self._predictor.models.functions[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self.method != "pac_bayes" and self.prior == "learnt"
         return tags
 
-    def _chosen_method(self) -> Method:
-        require_choice("method", self.method, ("auto", "pac_bayes", "holdout"))
-        if self.method != "auto":
-            return self._method(self.method)
-        by_default = (self.predictor, self.prior) == ("fixed", "learnt")
-        return self._method("holdout" if by_default else "pac_bayes")
+    def _chosen_method(self, by_sign: bool) -> Method:
+        others = ("pac_bayes",) if by_sign else ("pac_bayes", "sequential")
+        require_choice("method", self.method, ("auto", "holdout", *others))
+        name = self.method
+        if name == "auto" and self.prior == "data_free":
+            name = "pac_bayes"
+        elif name == "auto":
+            name = "holdout" if self.predictor == "fixed" else others[-1]
+        method = self._method(name)
+        if not by_sign and self.estimator is None and name == "pac_bayes":
+            raise ValueError(
+                "Only binary classification is supported by PAC-Bayes. For more classes, use "
+                "`method='holdout'`, or pass a random forest to certify_ensemble"
+            )
+        return method
 
-    def _describe(self, coefficients: FloatArray, intercept: float) -> None:
+    def _set_coefficients(self, coefficients: FloatArray, intercept: float) -> None:
         self.coef_, self.intercept_ = coefficients[np.newaxis], np.array([intercept])
+
+    def _coverage(self) -> str:
+        return "It covers predict, and not the probabilities of predict_proba."
 
     def _to_state(self) -> State:
         columns = columns_state(self)
-        refuse_saving(self.features_)
+        own: State
+        if self._by_sign:
+            refuse_saving(self.features_)
+            own = {"weights": weights_state(self._predictor.linear.gaussian())}
+        else:
+            own = self._state()
         return {
             "parameters": {"method": self.method, "prior": self.prior},
-            "weights": weights_state(self._predictor.linear.gaussian()),
+            **own,
             "classes": self.classes_.tolist(),
             "certificate": self.certificate_._to_state(),
             **columns,
@@ -143,11 +216,18 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
             prior=state["parameters"]["prior"],
             random_state=certificate.seed,
         )
-        model._chosen_method()
-        weights = restore_weights(state["weights"])
-        outcome = Outcome(Features(), Predictor.of_classifier(weights), certificate)
-        width = len(weights.centre)
-        model._adopt(outcome, width)
-        restore_columns(model, state, width)
+        model._chosen_method("weights" in state)
         model.classes_ = restore_classes(state["classes"])
+        if "weights" not in state:
+            model._restore(state, certificate)
+            for function in getattr(model._predictor.models, "functions", ()):
+                if not set(function.codes) <= set(range(len(model.classes_))):
+                    raise ValueError("the model predicts a class that it has no label for")
+            return model
+        weights = restore_weights(state["weights"])
+        if len(model.classes_) != 2:
+            raise ValueError("one linear function tells only two classes apart")
+        width = len(weights.centre)
+        model._adopt(Outcome(Features(), Predictor.of_classifier(weights), certificate), width)
+        restore_columns(model, state, width)
         return model

@@ -21,7 +21,7 @@ from pacbayes._base.arrays import (
 from pacbayes._base.description import Description, Section
 from pacbayes._base.errors import locate
 from pacbayes._certify.certificate import Certificate
-from pacbayes._certify.fitted_elsewhere import certify_logistic
+from pacbayes._certify.fitted_elsewhere import certify_logistic, scorer_of
 from pacbayes._certify.losses import UNBOUNDED
 from pacbayes._certify.predictor import PREDICTORS
 from pacbayes._core.glm import Intercept
@@ -146,14 +146,20 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         return self.classes_[(draws < positive).astype(np.intp)]
 
     def certify(
-        self, X: Any, y: Any = None, *, delta: float = 0.05, predictor: str = "fixed"
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        delta: float = 0.05,
+        predictor: str = "fixed",
     ) -> Certificate:
         """Bound the error rate on new data, from independent rows that may be the training rows.
 
         ``predictor="fixed"`` covers `predict` and ``"gibbs"`` covers `sample_labels`. The bound
         has its own prior, which is fixed for all data, so it holds however this model's prior was
         chosen and however poor the approximation is. Whatever made the columns must not
-        have seen the rows.
+        have seen the rows. Rows that share a label in `groups` are a single draw.
         """
         require_fitted(self)
         delta, threads = probability("delta", delta), thread_count(self.n_threads)
@@ -174,7 +180,9 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         rows = code_labels(label_source(X, y, **reading), classes=self.classes_)
         rows.require_fixed_columns()
         require_same_names(model_columns(self)[1], rows.names)
-        return certify_logistic(self._posterior, rows, delta, predictor, threads)
+        return certify_logistic(
+            self._posterior, rows, scorer_of(rows, groups, threads), delta, predictor
+        )
 
     def _description(self, context: Context) -> Description:
         centring, names, level = context.centring, context.names, context.level
@@ -242,6 +250,8 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     def _from_state(cls, state: State) -> Self:
         model = cls(**state["parameters"])
         model._check_parameters()
+        if len(state["classes"]) != 2:
+            raise ValueError("a logistic model must have two different labels")
         posterior = restore_weights(state["weights"])
         model._adopt(
             posterior, float(state["prior_variance"]), float(state["approximate_log_evidence"])

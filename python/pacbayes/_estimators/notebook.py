@@ -20,14 +20,16 @@ class ShowsResult:
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)  # type: ignore[misc]
         if "text/html" in bundle and hasattr(self, "n_features_in_"):
             try:
-                width, names = model_columns(self)
-                names = names or [f"x{j}" for j in range(width)]
-                found = self._description(Context(names=names, centring=self._centring))
+                found = self._description(self._context())
             except (ValueError, ArithmeticError) as error:
                 # After partial_fit, the rows so far may not determine a model.
                 found = Description("", [Section("", notes=[f"No result yet: {error}"])])
             bundle["text/html"] += found.as_html()
         return bundle
+
+    def _context(self: Any) -> Context:
+        width, names = model_columns(self)
+        return Context(names=names or [f"x{j}" for j in range(width)], centring=self._centring)
 
     def _description(self: Any, context: Context) -> Description:
         centring, names, coef = context.centring, context.names, np.atleast_2d(self.coef_)

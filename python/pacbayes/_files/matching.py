@@ -42,12 +42,13 @@ class Choice:
     drop: list[Name]
     weights: Name | None
     categorical: list[Name]
+    groups: Name | None = None
 
     @property
     def names(self) -> list[str]:
         """Every name that was mentioned."""
         named = [*self.target, *(self.columns or ()), *self.drop, self.weights, *self.categorical]
-        return [name for name in named if isinstance(name, str)]
+        return [name for name in (*named, self.groups) if isinstance(name, str)]
 
 
 class Profiler(Protocol):
@@ -92,7 +93,11 @@ def learn_schema(profiler: Profiler, choice: Choice) -> tuple[Schema, list[str]]
     weights = [header.position(name, "weights") for name in as_list(choice.weights)]
     dropped = {header.position(name, "drop") for name in choice.drop}
     forced = {header.position(name, "categorical") for name in choice.categorical}
-    features, notes = _feature_positions(header, choice, targets + weights, dropped, forced)
+    groups = [header.position(name, "groups") for name in as_list(choice.groups)]
+    dropped -= set(groups)
+    features, notes = _feature_positions(
+        header, choice, targets + weights + groups, dropped, forced
+    )
 
     learnt: dict[int, Column] = {}
     free_texts: dict[int, FreeTextError] = {}
@@ -134,6 +139,7 @@ def learn_schema(profiler: Profiler, choice: Choice) -> tuple[Schema, list[str]]
         tuple(learnt[position] for position in targets),
         header.names[weights[0]] if weights else None,
         None if header.in_file else len(header.names),
+        group_column=profiler.category(groups[0])[0] if groups else None,
     )
     return schema, notes
 
@@ -186,7 +192,8 @@ def _feature_positions(
         name = header.names[position]
         if count > 1:
             raise TableError(
-                f"column {quoted(name)} is used twice among `target`, `weights` and `columns`"
+                f"column {quoted(name)} is used twice among `target`, `weights`, `groups` and "
+                "`columns`"
             )
         if position in dropped:
             raise TableError(f"column {quoted(name)} is needed, so it cannot be in `drop`")

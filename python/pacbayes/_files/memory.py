@@ -9,6 +9,7 @@ import numpy as np
 from pacbayes._data.columns import DATE, NUMBER, Column, TypedRows, notes_on_id
 from pacbayes._data.errors import TableError, listed
 from pacbayes._data.frames import FRAME, TEXT, NeedsParsing, column_at, labels_of
+from pacbayes._data.groups import first_rows_of
 from pacbayes._files.names import Header, folded
 from pacbayes._files.schema import Schema
 
@@ -67,6 +68,7 @@ class FrameReader:
     def __init__(self, frames: Sequence[Any], schema: Schema) -> None:
         self.schema, self.header, self.n_inputs = schema, header_of(frames[0]), len(frames)
         self.notes: dict[str, None] = {}
+        self.first_values = partial(first_rows_of, frames[0])
         self._rows = [typed_rows(f, schema._columns, schema.habits.missing) for f in frames]
         known = set(map(folded, self.header.names))
         for frame, rows in zip(frames, self._rows, strict=True):

@@ -6,8 +6,11 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from pacbayes._data.columns import (
     BOOLEAN,
@@ -233,3 +236,16 @@ def _category(name: str, present: pl.Series, where: str) -> Column:
             )
         raise
     return Column(name, CATEGORY)
+
+
+def typed_values(cells: pl.Series) -> NDArray[Any]:
+    """Some cells, roughly: those that are not blank, as numbers if all are."""
+    if cells.dtype.is_nested():
+        return np.empty(0)
+    cells = cells.drop_nulls()
+    if cells.dtype == pl.String:
+        cells = cells.filter(cells.str.strip_chars() != "")
+        for kind in (pl.Int64, pl.Float64):
+            if (numbers := cells.str.replace(",", ".").cast(kind, strict=False)).null_count() == 0:
+                return numbers.to_numpy()
+    return cells.to_numpy()

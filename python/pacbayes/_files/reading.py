@@ -5,8 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from numpy.typing import NDArray
+
 from pacbayes._data.errors import TableError, listed
 from pacbayes._data.frames import NeedsParsing, labels_of
+from pacbayes._data.groups import ROWS_INSPECTED
 from pacbayes._files.delimited import separator_of
 from pacbayes._files.matching import Choice, FileProfiler, Name, Profiler, find_fields, learn_schema
 from pacbayes._files.memory import FrameProfiler, FrameReader
@@ -15,7 +18,7 @@ from pacbayes._files.opening import Inputs
 from pacbayes._files.options import Format, Progress
 from pacbayes._files.parsing import Parser
 from pacbayes._files.pieces import Piece
-from pacbayes._files.profiling import Samples
+from pacbayes._files.profiling import Samples, typed_values
 from pacbayes._files.schema import Schema
 
 
@@ -36,6 +39,14 @@ class Reader:
         self._used_pipe: str | None = None
         self.kept_names = list(map(inputs.first.header.names.__getitem__, self._kept(samples)))
         self.first_parser = self._parser(samples)
+        self._first_cells = {
+            name: next(samples.of(position)).head(ROWS_INSPECTED)
+            for position, name in enumerate(self.header.names if keep is None else ())
+        }
+
+    def first_values(self) -> Iterable[tuple[str, NDArray[Any]]]:
+        """Every column's, used or not."""
+        return ((name, typed_values(cells)) for name, cells in self._first_cells.items())
 
     def note(self, notes: Iterable[str]) -> None:
         self.notes |= dict.fromkeys(notes)

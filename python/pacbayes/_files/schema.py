@@ -28,6 +28,8 @@ class Schema:
     keeps_blanks: bool = dataclasses.field(default=False, kw_only=True)  # in the features
     # An estimator was given the columns themselves, so it reads an array as those, not as features.
     of_frame: bool = dataclasses.field(default=False, compare=False, kw_only=True)
+    # The labels of the rows' groups, which a table has in place of weights. It is not saved.
+    group_column: Column | None = dataclasses.field(default=None, compare=False)
 
     @property
     def target_names(self) -> list[str]:
@@ -46,7 +48,9 @@ class Schema:
         weights = (
             () if self.weights is None else (Column(self.weights, decimal=self.weights_decimal),)
         )
-        return self.features + self.targets + weights
+        return (
+            self.features + self.targets + weights + (self.group_column,) * bool(self.group_column)
+        )
 
     def _with_columns(self, columns: Sequence[Column]) -> Self:
         split, end = len(self.features), len(self.features) + len(self.targets)

@@ -56,8 +56,8 @@ def _with_table(context: Context, model: TableModel) -> Context:
         notes.append("Dates count in days since 1970.")
     if any(column.blanks for column, _ in design.fillable):
         notes.append("A blank in a column of numbers counts as its mean, and sets its indicator.")
-    if encoding.classes:
-        notes.append(f"Positive coefficients favour {encoding.classes[1]!r}.")
+    if len(encoding.classes or ()) == 2:
+        notes.append(f"Positive coefficients favour {encoding.targets[0].levels[1]!r}.")
     polynomial = design.polynomial
     return context._replace(
         names=design.names,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import Columns, FloatArray, require_same_names, thread_count
 from pacbayes._base.description import Description
+from pacbayes._certify.losses import OutsideInterval
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
 from pacbayes._fit.posterior import Options, Posterior
@@ -102,7 +103,7 @@ class TableModel:
         if len(encoding.target_names) != n_targets:
             raise ValueError(f"the model has {n_targets} target(s), unlike its encoding")
         if encoding.classes is not None and (
-            len(encoding.classes) != 2 or list(getattr(self._fitted, "classes_", ())) != [0, 1]
+            list(getattr(self._fitted, "classes_", ())) != list(range(len(encoding.classes)))
         ):
             raise ValueError("the model does not predict the classes of its encoding")
         shape = (len(self._design.all_names), n_targets)
@@ -148,16 +149,17 @@ class TableModel:
     def predict_interval(
         self, data: object, level: float = 0.95, **options: Any
     ) -> tuple[FloatArray, FloatArray]:
-        """(lower, upper) for new observations. A certificate does not cover these.
+        """(lower, upper) for new observations. Only the interval loss certifies these.
 
         An interval is widened, where needed, to hold whatever `predict` can give for its row.
+        Certified intervals have their own rate, whatever `level` is.
         """
         if not self._has_intervals:
             raise ValueError(f"this {self._kind} has no intervals")
         return self._interval(self._read(data, options), level)
 
     def predict_proba(self, data: object, **options: Any) -> FloatArray:
-        """The probabilities of ``encoding.classes``, from a logistic model."""
+        """The probabilities of ``encoding.classes``. No certificate covers them."""
         if not hasattr(self._fitted, "predict_proba"):
             raise ValueError(f"this {self._kind} gives no probabilities")
         probabilities: FloatArray = self._fitted.predict_proba(self._read(data, options))
@@ -179,13 +181,21 @@ class TableModel:
     @cached_property
     def _plain_posterior(self) -> Posterior | None:
         """The default Bayesian fit to the rows of a certified regression."""
-        if self._certificate is None or self._statistics is None:
+        if (
+            self._certificate is None
+            or self._statistics is None
+            or not hasattr(self._fitted, "coef_")
+        ):
             return None
         return Posterior(self._statistics._under(self._design), Options())
 
     @property
     def _has_intervals(self) -> bool:
         return hasattr(self._plain_posterior or self._fitted, "predict_interval")
+
+    @property
+    def _certifies_intervals(self) -> bool:
+        return self._certificate is not None and self._certificate.loss == OutsideInterval.name
 
     def _interval(
         self, columns: Columns, level: float, predictions: FloatArray | None = None
@@ -194,6 +204,9 @@ class TableModel:
 
         A certified predictor is not the centre of that interval. Widening keeps its coverage.
         """
+        if self._certifies_intervals:
+            certified: tuple[FloatArray, FloatArray] = self._fitted.predict_interval(columns)
+            return certified
         lower, upper = (self._plain_posterior or self._fitted).predict_interval(columns, level)
         if self._certificate and (limits := self._certificate.target_range):
             lower, upper = np.clip(lower, *limits), np.clip(upper, *limits)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pacbayes._data.columns import NUMBER, TypedRows
 from pacbayes._data.errors import TableError, listed, quoted
+from pacbayes._data.groups import hash_labels
 from pacbayes._data.sources import Batch, fold
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
@@ -102,7 +103,8 @@ def batches_of(typed: TypedRows, encoding: Encoding, offset: int) -> Iterator[Ba
     else:
         y = targets[0] if len(targets) == 1 else np.column_stack(targets)
     weights = None if encoding.weights is None else typed.values[-1]
-    yield Batch(encoding._encode(typed), y, weights, offset, TableDesign(encoding))
+    groups = encoding.group_column and hash_labels(typed.columns[-1].levels)[typed.values[-1]]
+    yield Batch(encoding._encode(typed), y, weights, offset, TableDesign(encoding), groups)
 
 
 def usable_rows(encoding: Encoding, typed: TypedRows) -> TypedRows:

@@ -25,6 +25,7 @@ from pacbayes._data.columns import (
     TypedRows,
 )
 from pacbayes._data.errors import TableError, TableWarning, listed, quoted
+from pacbayes._data.groups import dependence_notes
 from pacbayes._data.sources import Batch, merge_folds, only
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.inputs import EncodedSource
@@ -56,6 +57,7 @@ def read_table(
     columns: Names | None = None,
     drop: Names = (),
     weights: Name | None = None,
+    groups: Name | None = None,
     categorical: Names = (),
     incomplete: str = "drop",
     like: Encoding | None = None,
@@ -75,6 +77,8 @@ def read_table(
         The features to use (all others by default), and those to leave out.
     weights : name or position
         A column that says how many times each row counts.
+    groups : name or position
+        For certificates: rows that share this label, such as a customer's, count as one draw.
     categorical : names or positions
         Columns to read as categories, whatever they look like.
     incomplete : {"drop", "keep"}
@@ -95,7 +99,10 @@ def read_table(
         as_list(drop),
         weights,
         as_list(categorical),
+        groups,
     )
+    if groups is not None and (weights is not None or like is not None):
+        raise TableError("`groups` goes with neither `weights` nor like=")
     if like is None and not choice.target:
         raise TableError("name the column to predict with `target`")
     if like is not None and (choice.target or choice.columns or choice.drop or choice.categorical):
@@ -193,6 +200,16 @@ class Table(EncodedSource):
             if column.kind in _SCALES
         ]
         return [*self._reader.notes, *scales]
+
+    @property
+    def dependence_notes(self) -> tuple[str, ...]:
+        """Columns that were left out count too: an id is the first thing that people drop."""
+        kinds = {column.name: column.kind for column in self._known.features}
+        return dependence_notes(
+            (name, np.empty(0, "M8[D]") if kinds.get(name) == DATE else values)
+            for name, values in self._reader.first_values()
+            if name not in self._known.target_names
+        )
 
     def column_name(self, column: Name, option: str = "columns") -> str:
         """Return the table's name for a user's name or position. Errors blame `option`."""

@@ -52,10 +52,6 @@ void expected_losses(const LinearModel& model, const GaussianLoss& loss, const R
 std::vector<double> sum_losses(std::span<const double> losses, std::span<const Index> parts,
                                std::span<const double> bets);
 
-// How many of the counted errors exceed each of some increasing tolerances.
-std::vector<double> count_misses(std::span<const double> errors, std::span<const Index> parts,
-                                 std::span<const double> tolerances);
-
 // The least share of `targets` that a constant prediction misses by more than `tolerance`.
 double constant_miss_rate(std::vector<double> targets, double tolerance);
 

@@ -37,6 +37,8 @@ class Split {
   // `offset` is the position of row 0. Throws InputError unless there are at least two edges, in
   // order, within [0, 1].
   Split(std::uint64_t seed, Index offset, const std::vector<double>& edges);
+  // Row i has the key of position units[i], so that the rows of a group stay together.
+  Split(std::uint64_t seed, std::vector<Index> units, const std::vector<double>& edges);
 
   Index parts() const { return std::ssize(edges_) - 1; }
 
@@ -52,6 +54,7 @@ class Split {
 
   std::uint64_t seed_;
   Index offset_;
+  std::vector<Index> units_;
   std::vector<std::uint64_t> edges_;  // times 2^53, rounded up
 };
 

@@ -9,10 +9,12 @@ from pacbayes._base.arrays import Columns, as_columns, thread_count
 from pacbayes._base.draws import draws
 from pacbayes._base.errors import warn
 from pacbayes._certify.certificate import Claim
+from pacbayes._certify.coding import coded, column_name
 from pacbayes._certify.ensembles import inputs
 from pacbayes._certify.ensembles.posteriors import PREDICTORS, VoterOptions, choose_weights
 from pacbayes._certify.ensembles.result import CertifiedVoters
 from pacbayes._certify.losses import Loss, SquaredError, WrongClass, checked_range
+from pacbayes._certify.sign_off import UNSEEN_GROUPS
 from pacbayes._core import voters as core
 from pacbayes._data.splitting import resolve_seed
 
@@ -56,6 +58,17 @@ class _Scores(NamedTuple):
             return SquaredError(self.target_range)
         return Loss() if self.y is None and predictor != "vote" else WrongClass()
 
+    def by_group(self, loss: Loss, groups: Any) -> NDArray[np.float64]:
+        """Each voter's mean loss in each group."""
+        codes, losses = coded(groups, "groups").codes, self.values.to_numpy().astype(np.float64)
+        if len(codes) != len(losses):
+            raise ValueError(f"`groups` must have {len(losses)} rows; got {len(codes)}")
+        if self.y is not None and loss.numeric:
+            losses = loss.values(losses.clip(*loss.clip), self.y[:, np.newaxis])
+        sizes = np.unique_counts(codes).counts
+        totals = np.add.reduceat(losses[np.argsort(codes, kind="stable")], sizes.cumsum() - sizes)
+        return np.minimum(totals / sizes[:, np.newaxis], 1.0)
+
     def baseline(self, loss: Loss) -> float | None:
         if self.y is None:
             return None
@@ -69,6 +82,7 @@ def _certify(
     random_state: Any,
     n_threads: int | None,
     ensemble: "BaggedVoters | None" = None,
+    groups: Any = None,
 ) -> CertifiedVoters:
     values, y, target_range = scores
     if values.n_rows == 0 or values.n_columns == 0:
@@ -90,6 +104,9 @@ def _certify(
         )
     generator = draws([seed, 1])
     loss, bagged = scores.loss(predictor), counted is not None
+    if groups is not None:
+        means = scores.by_group(loss, groups)
+        scorecard = core.Scorecard(means, (), None, (), False, thread_count(n_threads))
     weights, formula, terms = choose_weights(scorecard, options, generator, loss.convex, bagged)
     claim = Claim(
         loss=loss,
@@ -99,7 +116,10 @@ def _certify(
         n_samples=values.n_rows,
         baseline=scores.baseline(loss),
         seed=None if options.n_draws is None else seed,
-        assumptions=(_PARTLY_SEEN if bagged else _UNSEEN,),
+        assumptions=(_PARTLY_SEEN if bagged else _UNSEEN,)
+        + (UNSEEN_GROUPS,) * (groups is not None),
+        unit="row" if groups is None else "group",
+        group_column=column_name(groups),
     )
     # The terms hold the risk of a vote's members, which is not the vote's own.
     risk = None if predictor == "vote" else terms.get("risk")
@@ -120,6 +140,7 @@ def certify_finite_class(
     beta: float | None = None,
     n_draws: int | None = None,
     counted: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     random_state: Any = None,
     n_threads: int | None = None,
 ) -> CertifiedVoters:
@@ -154,6 +175,9 @@ def certify_finite_class(
         Draw so many voters once, and certify their vote. It predicts faster and bounds looser.
     counted : boolean array of shape (rows, models), optional
         False where a model was fitted on the row. The pattern must not depend on the rows.
+    groups : array of shape (rows,), optional
+        Rows that share a label are a single draw, and the bound is for a row of a new group. It
+        goes with neither `counted` nor ``"tandem"``.
     random_state : int or generator, optional
         For `n_draws` and for the Gibbs predictor's draws.
     n_threads : int, optional
@@ -168,7 +192,9 @@ def certify_finite_class(
     else:
         raise ValueError("give either losses alone, or predictions and y")
     mask = inputs.as_mask(counted, (scores.values.n_rows, scores.values.n_columns))
-    return _certify(scores, mask, options, random_state, n_threads)
+    if groups is not None and (mask is not None or method == "tandem"):
+        raise ValueError("`groups` goes with neither `counted` nor `method='tandem'`")
+    return _certify(scores, mask, options, random_state, n_threads, groups=groups)
 
 
 def certify_ensemble(
@@ -182,6 +208,7 @@ def certify_ensemble(
     weights: ArrayLike | Literal["uniform"] | None = None,
     beta: float | None = None,
     n_draws: int | None = None,
+    groups: None = None,
     random_state: Any = None,
     n_threads: int | None = None,
 ) -> CertifiedVoters:
@@ -191,12 +218,17 @@ def certify_ensemble(
 
     X and y are the rows that `ensemble` was fitted on, in the same order, which is checked. Its
     settings and any preparation of the columns **must have been fixed without those rows**, which
-    cannot be. Ensembles fitted with class or sample weights are refused.
+    cannot be. Ensembles fitted with class or sample weights are refused, and so are `groups`.
 
     A regressor needs `target_range`. The other arguments are those of `certify_finite_class`.
     """
     from pacbayes._certify.ensembles.bagging import BaggedVoters
 
+    if groups is not None:
+        raise ValueError(
+            "bags are drawn by row, so a voter has seen the groups of its out-of-bag rows. For "
+            "`groups`, pass it as `estimator` to CertifiedClassifier or CertifiedRegressor"
+        )
     options = VoterOptions(method=method, delta=delta, weights=weights, beta=beta, n_draws=n_draws)
     voters = BaggedVoters(ensemble)
     if voters.classes is None and target_range is None:
