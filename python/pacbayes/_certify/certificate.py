@@ -13,7 +13,7 @@ from pacbayes import bounds
 from pacbayes._base.arrays import probability
 from pacbayes._base.description import Described, Description, Figure, Section
 from pacbayes._certify.coding import plain_label
-from pacbayes._certify.losses import LOSSES, Loss, Miss
+from pacbayes._certify.losses import LOSSES, Loss, Miss, WrongAmong
 from pacbayes._certify.rounding import confidence
 
 _SUBJECTS = {"fixed": "this model", "gibbs": "this randomised model", "vote": "this vote"}
@@ -25,6 +25,7 @@ _INDEPENDENT_GROUPS = (
     "This assumes that the groups, and the new ones, are independent draws from one population. "
     "It says nothing of further rows of the groups that were seen."
 )
+_NOT_POOLED = "averaged over the groups that have such a rate"
 _SEGMENTS_CAPTION = "Each segment's bound, and its loss on these rows."
 _MOST_SEGMENTS_DRAWN = 40
 _CAPTION = "The bound, beside the loss on the rows it counted and that of a constant prediction."
@@ -160,9 +161,11 @@ class Certificate(Described):
 
     @property
     def _together(self) -> str:
+        first = next(iter((self.segments or {}).values()))
+        own = "".join(f" Assumed: {t}" for t in first.assumptions if t not in self.assumptions)
         return (
             f"The bounds of the segments hold all together with {confidence(self.delta)} "
-            "confidence. The bound over all rows is a separate statement."
+            f"confidence. The bound over all rows is a separate statement.{own}"
         )
 
     @property
@@ -271,8 +274,7 @@ class Certificate(Described):
             rows.append([str(part.segment), f"{part.n_counted:,}", *texts])
             if searched:
                 rows[-1].append(None if part.reason else part._loss._limit_text)  # type: ignore[attr-defined]
-        notes = [text for text in parts[0].assumptions if text not in self.assumptions]
-        notes += [part._statement for part in parts if part.reason]
+        notes = [part._statement for part in parts if part.reason]
         figure = Figure(
             _SEGMENTS_CAPTION, "_certificates.segments", {"result": self}, len(parts) + 2
         )
@@ -289,6 +291,9 @@ class Certificate(Described):
         if self.unit == "row":
             return self._where("new data") or "new data"
         name = "group" if self.group_column is None else repr(self.group_column)
+        if isinstance(self._loss, WrongAmong):
+            rows = f"the rows of a new {name}"
+            return f"{self._where(rows) or rows}, {_NOT_POOLED},"
         rows = f"a random row of a new {name}"
         return self._where(rows) or rows
 
@@ -355,7 +360,8 @@ class Certificate(Described):
 
     def _proviso(self) -> str:
         whole = self.method == SIGN_OFF and self.segment is None
-        return ", provided that the model has not seen these rows" * whole
+        seen = "not seen these rows" if self.unit == "row" else "seen no row of these groups"
+        return f", provided that the model has {seen}" * whole
 
     def _caveat(self) -> str:
         if self.tolerance == math.inf:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.errors import LocatedError
+from pacbayes._data.groups import group_name
 
 # Whole numbers within this span are their own codes, which saves sorting them.
 _SHORT_SPAN = 4096
@@ -51,6 +52,13 @@ def coded(values: Any, name: str) -> Coded:
     if missing.any():
         raise LocatedError("the label is missing, NaN or infinite", name, int(missing.argmax()), [])
     return found
+
+
+def coded_groups(values: Any) -> Coded:
+    """As `coded`, with one level for all spellings of a group."""
+    column, book = coded(values, "groups"), Codebook()
+    codes = book.recode(Coded(column.codes, [group_name(plain_label(x)) for x in column.levels]))
+    return Coded(codes, list(book.codes))
 
 
 def _numbered(array: NDArray[Any], name: str) -> Coded:

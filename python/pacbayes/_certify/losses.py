@@ -152,6 +152,14 @@ class AbsoluteError(_ErrorInRange):
         return f"{subject}'s mean absolute error on {data} is at most {self.bound_text(bound)}"
 
 
+def _rounded_out(
+    lower: FloatArray, upper: FloatArray, growth: float = 1.0
+) -> tuple[FloatArray, FloatArray]:
+    """Whole-number targets can sit on an end, where rounding must not put them outside."""
+    slack = 4 * growth * np.finfo(np.float64).eps * np.maximum(np.abs(lower), np.abs(upper))
+    return lower - slack, upper + slack
+
+
 class Miss(Loss):
     """Whether an error exceeds the tolerance. That is None while it is being searched for."""
 
@@ -164,7 +172,7 @@ class Miss(Loss):
 
     def band(self, predictions: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Ends that hold every target which the prediction does not miss."""
-        return predictions - self._limit, predictions + self._limit
+        return _rounded_out(predictions - self._limit, predictions + self._limit)
 
     def values(self, predictions: FloatArray, y: NDArray[Any]) -> NDArray[Any]:
         return ~(self.errors(predictions, y) <= self._limit)
@@ -217,7 +225,7 @@ class RelativeMiss(Miss):
         if self._limit >= 1:
             return predictions - math.inf, predictions + math.inf
         ends = predictions / (1 + self._limit), predictions / (1 - self._limit)
-        return np.minimum(*ends), np.maximum(*ends)
+        return _rounded_out(np.minimum(*ends), np.maximum(*ends), 1 / (1 - self._limit))
 
     def under_gaussian(self) -> core.GaussianLoss:
         return Loss.under_gaussian(self)
@@ -249,7 +257,7 @@ class OutsideInterval(Miss):
 
     def band(self, predictions: FloatArray) -> tuple[FloatArray, FloatArray]:
         centres, scales = predictions.T
-        return centres - self._limit * scales, centres + self._limit * scales
+        return _rounded_out(centres - self._limit * scales, centres + self._limit * scales)
 
     def baseline(self, targets: NDArray[Any], variance: float) -> None:  # type: ignore[override]
         """A wide enough interval never misses, so a constant's rate says nothing."""

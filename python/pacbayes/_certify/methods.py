@@ -51,6 +51,8 @@ def _least_tolerance(study: Study, predictor: Predictor, miss_rate: float) -> Fi
         miss_rate,
         lambda step: study.claim(replace(study.loss, tolerance=TOLERANCES.value(step))),
     )
+    if found.reason is None and found.tolerance == math.inf:
+        found = study.claim(found._loss).unproved(tallies.INFINITE_ERRORS)
     return Fit(predictor, found)
 
 

@@ -31,6 +31,7 @@ from pacbayes._certify.losses import LOSSES, Brier, Loss, SquaredError
 from pacbayes._certify.passes import check_targets
 from pacbayes._certify.predictor import PREDICTORS, LinearModels, Predictor
 from pacbayes._certify.restoring import restore_predictor
+from pacbayes._certify.rounding import confidence
 from pacbayes._certify.scoring import Scoring, named_loss
 from pacbayes._core import certificates as core
 from pacbayes._core.tallies import UNCOUNTED
@@ -144,7 +145,7 @@ class RiskMonitor:
         if groups is not None:
             raise ValueError(
                 "on a stream no group is known to be whole, so `groups` cannot be counted. Pass "
-                "the finished groups to pacbayes.certify. The alarm needs no independence"
+                "the finished groups to pacbayes.certify"
             )
         with lock_of(self):
             return self._update(X, y)
@@ -331,7 +332,8 @@ class RiskMonitor:
         assert self._alarm_above is not None
         side = "below" if self._loss.complemented else "above"
         return (
-            f"The alarm rang at row {row:,}: by then the model had been {side} its level "
+            f"The alarm rang at row {row:,}: with {confidence(self._delta)} confidence, some row's "
+            f"expected loss, given the rows before it, had put the model {side} its level "
             f"({self._loss.title}: {self._loss.readable(self._alarm_above):.6g}). If that is "
             "because the rows have changed, the bound does not hold for new ones."
         )

@@ -11,10 +11,17 @@ from numpy.typing import NDArray
 from pacbayes._base.arrays import probability
 from pacbayes._base.errors import locate
 from pacbayes._certify.certificate import SIGN_OFF, Certificate, Claim
-from pacbayes._certify.coding import Codebook, coded, column_name, in_order, plain_label
+from pacbayes._certify.coding import (
+    Codebook,
+    coded,
+    coded_groups,
+    column_name,
+    in_order,
+    plain_label,
+)
 from pacbayes._certify.losses import Loss, Miss, WrongAmong
 from pacbayes._certify.scoring import Pairs, Scoring, named_loss, require_same_length
-from pacbayes._certify.tallies import NO_CODES, Cells, Sums, with_tolerance
+from pacbayes._certify.tallies import INFINITE_ERRORS, NO_CODES, Cells, Sums, with_tolerance
 from pacbayes._core import tallies as core
 
 _UNSEEN = (
@@ -114,7 +121,7 @@ class Grouping(Codebook):
         self.declared: set[Any] = set()
 
     def codes_of(self, values: Any, name: str, n_rows: int) -> NDArray[Any]:
-        column = coded(values, name)
+        column = coded_groups(values) if name == "groups" else coded(values, name)
         require_same_length(n_rows, **{name: len(column.codes)})
         if column.declared:
             self.declared.update(column.levels)
@@ -229,7 +236,7 @@ class SignOff:
             claim, delta, self._miss_rate, lambda at: with_tolerance(claim, _TOLERANCES.value(at))
         )
         if found.reason is None and found.tolerance == math.inf:
-            return claim.unproved("too many errors are infinite, as those at a true value of 0 are")
+            return claim.unproved(INFINITE_ERRORS)
         return found
 
     def _parts(self, table: NDArray[Any]) -> Iterator[tuple[int, int, Sums | Cells]]:

@@ -15,6 +15,7 @@ from pacbayes._certify.certificate import Certificate, Claim
 from pacbayes._certify.losses import WrongAmong
 from pacbayes._core import tallies as core
 
+INFINITE_ERRORS = "too many errors are infinite, as those at a true value of 0 are"
 BETS = np.array(core.BETS)
 # In the core's tallies, no codes stand for a 0 in every row.
 NO_CODES = np.empty(0, np.intp)

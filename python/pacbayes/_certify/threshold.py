@@ -124,16 +124,18 @@ class ThresholdSearch:
         self._rate = min(float(1 - Decimal(repr(target))), math.nextafter(1, 0))
         self._scoring, self._groups = Scoring(loss, positive), groups
         self._delta, self._sums = probability("delta", delta), core.CellSums()
-        self._n_rows, self._single = 0, False
+        self._n_rows = 0
+        self._precision: Any = np.float64
 
     def update(self, y_true: Any, scores: Any, groups: Any = None) -> None:
         with locate(offset=self._n_rows):
+            is_half = str(getattr(scores, "dtype", "")).lower() == "float16"
             positives, scores = self._scoring.targets(y_true), numbers(scores, "scores")
             require_same_length(len(positives), scores=len(scores))
             require_finite(scores, "scores")
             codes = self._groups.codes_of(groups, "groups", len(scores)) if self._groups else None
-        self._single = scores.dtype == np.float32
-        steps = _GRID.steps_above(-(_widened(scores) if self._single else scores))
+        self._precision = kind = np.float16 if is_half else scores.dtype.type
+        steps = _GRID.steps_above(-(scores if kind is np.float64 else _widened(scores, kind)))
         self._sums.add(positives, NO_CODES, NO_CODES if codes is None else codes, steps)
         self._n_rows += len(scores)
 
@@ -161,11 +163,9 @@ class ThresholdSearch:
 
     def _claim_at(self, cells: Cells, claim: Claim, step: int) -> Claim:
         """About the rule that flags the rows up to `step`."""
-        threshold = _GRID.value(-step)
-        if self._single:
-            # Now a comparison gives the same answer in single and in double precision.
-            with np.errstate(over="ignore"):
-                threshold = float(np.float32(threshold))
+        # Now a comparison gives the same answer in the scores' precision and in double precision.
+        with np.errstate(over="ignore"):
+            threshold = float(self._precision(_GRID.value(-step)))
         if not math.isfinite(threshold):
             raise ValueError("the scores are too large for a threshold: rescale them")
         flagged = cells.pick(cells.steps <= step)
@@ -234,9 +234,9 @@ def _ranks(n_rows: int, rate: float, delta: float) -> NDArray[Any]:
     return ranks[ranks < n_rows]
 
 
-def _widened(scores: NDArray[np.float32]) -> NDArray[np.float64]:
+def _widened(scores: NDArray[Any], kind: Any) -> NDArray[np.float64]:
     """The largest double that rounds to each, and so the last threshold that it reaches."""
     with np.errstate(over="ignore"):
-        above = np.nextafter(scores, np.float32(np.inf))
+        above = np.nextafter(scores.astype(kind, copy=False), kind(np.inf))
         middle = (scores.astype(np.float64) + above) / 2
-        return np.where(middle.astype(np.float32) == scores, middle, np.nextafter(middle, -np.inf))
+        return np.where(middle.astype(kind) == scores, middle, np.nextafter(middle, -np.inf))

@@ -12,6 +12,7 @@ from pacbayes._base.arrays import frame_values
 from pacbayes._data.errors import listed
 
 ROWS_INSPECTED = 10_000
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _NAME_OF_AN_ID = re.compile(
     r"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:id|nr|no|key|uuid|account|client|company|customer|device"
     r"|firm|household|member|participant|patient|person|school|site|store|student|subject|user)$"
@@ -20,9 +21,15 @@ _NAME_OF_AN_ID = re.compile(
 _RUNS_OF_AN_ID, _LABELS_OF_AN_ID = 30, 100
 
 
+def group_name(label: Any) -> str:
+    """7, 7.0, "7" and "7.0" are one group: split in two, it would count as two draws."""
+    text = str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
 def hash_labels(labels: Sequence[Any]) -> NDArray[np.int64]:
-    """53 bits of each label's text, so that 7 is one group in an array, a frame and a file."""
-    texts = (str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in labels)
+    """53 bits of each group's name, the same in an array, a frame and a file."""
+    texts = map(group_name, labels)
     hashes = (hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8) for text in texts)
     return (np.frombuffer(b"".join(h.digest() for h in hashes), "<u8") >> 11).astype(np.int64)
 

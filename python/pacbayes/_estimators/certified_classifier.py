@@ -165,7 +165,9 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.method != "pac_bayes" and self.prior == "learnt"
+        draws = (self.method, self.predictor, self.estimator) == ("auto", "gibbs", None)
+        is_pac_bayes = draws or self.method == "pac_bayes" or self.prior != "learnt"
+        tags.classifier_tags.multi_class = not is_pac_bayes
         return tags
 
     def _chosen_method(self, by_sign: bool) -> Method:
@@ -175,12 +177,13 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         if name == "auto" and self.prior == "data_free":
             name = "pac_bayes"
         elif name == "auto":
-            name = "holdout" if self.predictor == "fixed" else others[-1]
+            drawn = "pac_bayes" if self.estimator is None else "sequential"
+            name = "holdout" if self.predictor == "fixed" else drawn
         method = self._method(name)
         if not by_sign and self.estimator is None and name == "pac_bayes":
             raise ValueError(
                 "Only binary classification is supported by PAC-Bayes. For more classes, use "
-                "`method='holdout'`, or pass a random forest to certify_ensemble"
+                "`method='holdout'` or, for a Gibbs predictor, `method='sequential'`"
             )
         return method
 

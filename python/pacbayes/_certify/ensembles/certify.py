@@ -9,7 +9,7 @@ from pacbayes._base.arrays import Columns, as_columns, thread_count
 from pacbayes._base.draws import draws
 from pacbayes._base.errors import warn
 from pacbayes._certify.certificate import Claim
-from pacbayes._certify.coding import coded, column_name
+from pacbayes._certify.coding import coded_groups, column_name
 from pacbayes._certify.ensembles import inputs
 from pacbayes._certify.ensembles.posteriors import PREDICTORS, VoterOptions, choose_weights
 from pacbayes._certify.ensembles.result import CertifiedVoters
@@ -60,7 +60,7 @@ class _Scores(NamedTuple):
 
     def by_group(self, loss: Loss, groups: Any) -> NDArray[np.float64]:
         """Each voter's mean loss in each group."""
-        codes, losses = coded(groups, "groups").codes, self.values.to_numpy().astype(np.float64)
+        codes, losses = coded_groups(groups).codes, self.values.to_numpy().astype(np.float64)
         if len(codes) != len(losses):
             raise ValueError(f"`groups` must have {len(losses)} rows; got {len(codes)}")
         if self.y is not None and loss.numeric:
