@@ -224,3 +224,28 @@ def test_dates_are_noted(tmp_path):
     pd.DataFrame({"day": days, "a": X[:, 0], "y": Y}).to_csv(tmp_path / "rows.csv", index=False)
     with pytest.warns(UserWarning, match="dates in 'day'"):
         pb.CertifiedRegressor(**RANGE).fit(pb.read_table(tmp_path / "rows.csv", "y"))
+
+
+def test_a_group_stays_whole_under_any_spelling():
+    spellings = (int, float, str, "{}.0".format)
+    mixed = np.array([spellings[row % 4](g) for row, g in enumerate(PERSON.tolist())], object)
+    assert pb.certify(Y, X[:, 0], groups=mixed, **MISSES).n_counted == 300
+    model = pb.CertifiedRegressor(random_state=0, **MISSES)
+    expected = model.fit(X, Y, groups=PERSON).certificate_
+    assert model.fit(X, Y, groups=mixed).certificate_ == expected
+
+
+@pytest.mark.parametrize("incomplete", ["drop", "keep"])
+def test_groups_follow_their_rows_when_others_are_dropped(incomplete):
+    frame, blank = pd.DataFrame(X, columns=["a", "b"]), np.arange(len(Y)) % 7 == 0
+    model = pb.CertifiedRegressor(random_state=0, incomplete=incomplete, **MISSES)
+    expected = model.fit(frame[~blank], Y[~blank], groups=PERSON[~blank]).predict(frame)
+    with pytest.warns(pb.TableWarning, match="dropped"):
+        model.fit(frame, np.where(blank, np.nan, Y), groups=PERSON)
+    np.testing.assert_array_equal(model.predict(frame), expected)
+
+
+def test_recall_by_groups_is_not_called_the_pooled_recall():
+    statement = str(pb.certify(Y > 0, X[:, 0] > 0, "recall", groups=PERSON))
+    assert "averaged over the groups" in statement
+    assert "has seen no row of these groups" in statement
