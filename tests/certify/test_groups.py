@@ -240,7 +240,7 @@ def test_groups_follow_their_rows_when_others_are_dropped(incomplete):
     frame, blank = pd.DataFrame(X, columns=["a", "b"]), np.arange(len(Y)) % 7 == 0
     model = pb.CertifiedRegressor(random_state=0, incomplete=incomplete, **MISSES)
     expected = model.fit(frame[~blank], Y[~blank], groups=PERSON[~blank]).predict(frame)
-    with pytest.warns(pb.TableWarning, match="dropped"):
+    with pytest.warns(UserWarning, match="dropped"):
         model.fit(frame, np.where(blank, np.nan, Y), groups=PERSON)
     np.testing.assert_array_equal(model.predict(frame), expected)
 

@@ -81,7 +81,8 @@ class EstimatorLearner(Learner):
         y = rows.y if self.classes is None else self.classes[rows.y.astype(np.intp)]
         function = Fitted(user_code.seeded_copy(self.estimator, seen.seed), self.classes)
         user_code.fit_on(function.estimator, rows.X, y, "estimator")
-        if not user_code.is_row_by_row(function, rows.X.rows(slice(user_code.PROBE_ROWS))):
+        few = rows.X.rows(slice(user_code.PROBE_ROWS))
+        if not user_code.is_row_by_row(function.__call__, few):
             raise user_code.mixes_rows("estimator", function.estimator)
         return AnyModels((function,), loss.clip)
 

@@ -70,7 +70,8 @@ def certify_logistic(
 
 
 def _wrong_labels(model: LinearModel, threads: int, batch: Batch, parts: object) -> FloatArray:
-    return np.where(batch.y == 1, *model.probabilities(batch.X.blocks, threads).T)
+    table = model.probabilities(batch.X.blocks, threads)
+    return np.where(batch.y == 1, table[:, 0], table[:, 1])
 
 
 def _wrong_signs(model: LinearModel, threads: int, batch: Batch, parts: object) -> FloatArray:

@@ -68,7 +68,7 @@ class BestScore(NamedTuple):
     codes: NDArray[np.int64]
 
     def __call__(self, X: Columns) -> FloatArray:
-        return self.codes[self.of(X).argmax(axis=1)].astype(np.float64)
+        return np.array(self.codes[self.of(X).argmax(axis=1)], np.float64)
 
     def of(self, X: Columns) -> FloatArray:
         centre, functions, clip = self.scores

@@ -15,9 +15,10 @@ from pacbayes._base.arrays import probability
 from pacbayes._base.description import Described, Description
 from pacbayes._base.errors import locate
 from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.coding import column_name
 from pacbayes._certify.losses import Precision, Recall
 from pacbayes._certify.scoring import Scoring, numbers, require_same_length
-from pacbayes._certify.sign_off import Grouping, claim_of, column_name
+from pacbayes._certify.sign_off import Grouping, claim_of
 from pacbayes._certify.tallies import BETS, NO_CODES, Cells, binomial, rows_for
 from pacbayes._core import require_finite
 from pacbayes._core import tallies as core
@@ -237,6 +238,6 @@ def _ranks(n_rows: int, rate: float, delta: float) -> NDArray[Any]:
 def _widened(scores: NDArray[Any], kind: Any) -> NDArray[np.float64]:
     """The largest double that rounds to each, and so the last threshold that it reaches."""
     with np.errstate(over="ignore"):
-        above = np.nextafter(scores.astype(kind, copy=False), kind(np.inf))
-        middle = (scores.astype(np.float64) + above) / 2
+        above: NDArray[Any] = np.nextafter(scores.astype(kind, copy=False), kind(np.inf))
+        middle: NDArray[np.float64] = (scores.astype(np.float64) + above) / 2
         return np.where(middle.astype(kind) == scores, middle, np.nextafter(middle, -np.inf))

@@ -31,7 +31,7 @@ def hash_labels(labels: Sequence[Any]) -> NDArray[np.int64]:
     """53 bits of each group's name, the same in an array, a frame and a file."""
     texts = map(group_name, labels)
     hashes = (hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8) for text in texts)
-    return (np.frombuffer(b"".join(h.digest() for h in hashes), "<u8") >> 11).astype(np.int64)
+    return np.array(np.frombuffer(b"".join(h.digest() for h in hashes), "<u8") >> 11, np.int64)
 
 
 def dependence_notes(columns: Iterable[tuple[str, NDArray[Any]]]) -> tuple[str, ...]:

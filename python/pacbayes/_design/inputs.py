@@ -61,7 +61,7 @@ class EncodedSource(Source):
     @property
     def group_column(self) -> str | None:
         column = self._known.group_column
-        return column and column.name
+        return None if column is None else column.name
 
     @property
     def learns_columns(self) -> bool:

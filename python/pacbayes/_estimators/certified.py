@@ -120,7 +120,7 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         self._features, self._predictor, self._generator = features, predictor, draws()
         self.features_ = features.transformer
         for name in ("coef_", "intercept_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if isinstance(predictor.models, LinearModels):
             self._set_coefficients(*predictor.mean_function())
 

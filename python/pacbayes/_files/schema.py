@@ -29,7 +29,7 @@ class Schema:
     # An estimator was given the columns themselves, so it reads an array as those, not as features.
     of_frame: bool = dataclasses.field(default=False, compare=False, kw_only=True)
     # The labels of the rows' groups, which a table has in place of weights. It is not saved.
-    group_column: Column | None = dataclasses.field(default=None, compare=False)
+    group_column: Column | None = dataclasses.field(default=None, compare=False, kw_only=True)
 
     @property
     def target_names(self) -> list[str]:
@@ -48,9 +48,8 @@ class Schema:
         weights = (
             () if self.weights is None else (Column(self.weights, decimal=self.weights_decimal),)
         )
-        return (
-            self.features + self.targets + weights + (self.group_column,) * bool(self.group_column)
-        )
+        groups = () if self.group_column is None else (self.group_column,)
+        return self.features + self.targets + weights + groups
 
     def _with_columns(self, columns: Sequence[Column]) -> Self:
         split, end = len(self.features), len(self.features) + len(self.targets)
@@ -132,6 +131,8 @@ class Schema:
                 columns = [tuple(map(column_from_state, part)) for part in (features, targets)]
                 if len({column.name for column in columns[0]}) == len(features):
                     habits = Habits.from_state(later.get("habits"))
-                    flags = {key: later.get(key) is True for key in ("keeps_blanks", "of_frame")}
+                    flags: dict[str, Any] = {
+                        key: later.get(key) is True for key in ("keeps_blanks", "of_frame")
+                    }
                     return cls(columns[0], columns[1], weights, width, habits, mark, **flags)
         raise ValueError("the saved column encoding is damaged")

@@ -103,7 +103,9 @@ def batches_of(typed: TypedRows, encoding: Encoding, offset: int) -> Iterator[Ba
     else:
         y = targets[0] if len(targets) == 1 else np.column_stack(targets)
     weights = None if encoding.weights is None else typed.values[-1]
-    groups = encoding.group_column and hash_labels(typed.columns[-1].levels)[typed.values[-1]]
+    groups = None
+    if encoding.group_column is not None:
+        groups = hash_labels(typed.columns[-1].levels)[typed.values[-1]]
     yield Batch(encoding._encode(typed), y, weights, offset, TableDesign(encoding), groups)
 
 
