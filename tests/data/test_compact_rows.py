@@ -212,3 +212,17 @@ def test_sparse_features_stay_sparse():
     made = Features(transformer=encoder).of(as_columns(X))
     assert made.is_compact
     assert np.array_equal(made.to_numpy(), encoder.transform(X).toarray())
+
+
+def test_counts_of_pairs_are_exact_past_a_byte_and_beside_rows_without_a_level():
+    first, second = np.random.default_rng(0).integers(3, size=(2, 20_000))
+    second[5000:5100] = -1
+    X = Columns.of([Category(first, 3), Category(second, 3)])
+    y = np.sin(np.arange(len(first)))
+    fits = [
+        pb.BayesianRegressor().fit_statistics(
+            pb.Statistics(precision=precision).update(X, y + first)
+        )
+        for precision in ("double", "extended")
+    ]
+    np.testing.assert_allclose(fits[0].coef_, fits[1].coef_, rtol=0, atol=1e-10)

@@ -109,6 +109,20 @@ void add_compensated(const ScatterTask& task, double* errors) {
   });
 }
 
+void tally(const ScatterTask& task, std::uint8_t* tallies) {
+  for_each_cell(task, [table = task.table, tallies](Index cell, double, const double*) {
+    if (++tallies[cell] == 0) [[unlikely]]
+      table[cell] += 256;
+  });
+}
+
+void drain_tallies(std::uint8_t* __restrict tallies, Index size, double* __restrict table) {
+  for (Index k = 0; k < size; ++k) {
+    table[k] += tallies[k];
+    tallies[k] = 0;
+  }
+}
+
 void add_sparse_rows(const SparseBlock& shared, const double* rows, Index stride,
                      const std::int32_t* places, double* table) {
   const SparseBlock sparse = shared;
@@ -167,7 +181,7 @@ void drain(double* hi, double* lo, Index size, double* total_hi, double* total_l
 }  // namespace
 
 PACBAYES_DEFINE_KERNELS(ScatterKernels, scatter){
-    transpose,       triangle_cells,  table_cells,      add,
-    add_compensated, add_sparse_rows, add_sparse_pairs, drain};
+    transpose,     triangle_cells,  table_cells,      add,  add_compensated, tally,
+    drain_tallies, add_sparse_rows, add_sparse_pairs, drain};
 
 }  // namespace pacbayes::kernels

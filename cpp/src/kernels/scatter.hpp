@@ -41,6 +41,10 @@ struct ScatterKernels {
   void (*add)(const ScatterTask& task);
   // The same for a width of 1, with what each sum rounds off added to `errors`.
   void (*add_compensated)(const ScatterTask& task, double* errors);
+  // Adds 1 to each cell's tally, and carries into the table when that wraps round.
+  void (*tally)(const ScatterTask& task, std::uint8_t* tallies);
+  // Adds the tallies to the table, and leaves zeros.
+  void (*drain_tallies)(std::uint8_t* tallies, Index size, double* table);
   // Adds each value times its row of `rows` to the row places[column] of the table.
   void (*add_sparse_rows)(const SparseBlock& sparse, const double* rows, Index stride,
                           const std::int32_t* places, double* table);

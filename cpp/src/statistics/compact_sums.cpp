@@ -87,6 +87,7 @@ class CompactSummer {
       drain(recent_dense_.products, dense_.products);
       kernels_.drain(recent_.column(0), nullptr, table_.size(), table_.hi.data(), table_.lo.data());
     }
+    kernels_.drain_tallies(tallies_.data(), std::ssize(tallies_), pairs_.hi.data());
   }
 
   void drain_into(const CompactTotals& totals) {
@@ -157,6 +158,11 @@ class CompactSummer {
     return weighted_.data();
   }
 
+  // Whether every row of the block has a level of the category.
+  bool is_full(const Band& category) const {
+    return dot(category.values.data(), category.values.data(), block_.size()) == block_.size();
+  }
+
   void add_band_pairs(const Band& later, const double* weighted, const Band& earlier) {
     const bool counts = later.is_category && earlier.is_category;
     if (earlier.width == 0 || (counts && &later == &earlier && pass_.counts_are_in_table())) return;
@@ -171,6 +177,9 @@ class CompactSummer {
       // The levels of a category then add up to the total weight, as they do without weights.
       if (counts && pass_.weights != nullptr) {
         kernels_.add_compensated(task, pairs_.lo.data());
+      } else if (counts && is_full(later) && is_full(earlier)) {
+        tallies_.resize(pairs_.size());
+        kernels_.tally(task, tallies_.data());
       } else {
         kernels_.add(task);
       }
@@ -218,6 +227,8 @@ class CompactSummer {
   Panel recent_;  // the table, for the last few blocks
   ExtendedVector table_;
   ExtendedVector pairs_;  // without low parts where nothing writes them
+  std::vector<std::uint8_t>
+      tallies_;  // counts of pairs of levels, small so as to stay in the cache
   std::vector<std::int32_t> cells_;
   std::vector<double> weighted_;
   std::vector<std::pair<Index, double>> entries_;
