@@ -55,4 +55,9 @@ inline double stirling_error(double x) {
   return (1.0 / 12 - r * (1.0 / 360 - r * (1.0 / 1260 - r * (1.0 / 1680 - r / 1188)))) / x;
 }
 
+// std::lgamma writes to a global, so threads cannot share it.
+inline double log_gamma(double x) {
+  return (x - 0.5) * std::log(x) - x + std::log(2 * std::numbers::pi) / 2 + stirling_error(x);
+}
+
 }  // namespace pacbayes::bounds

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "bounds/special.hpp"
 #include "pacbayes/algebra/products.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/regression/relevance.hpp"
@@ -127,7 +128,7 @@ class Fitter {
     if (options_.prior == Prior::g && !options_.noise_variance && !options_.lambda &&
         variances.noise > 0) {
       const double ratio = std::sqrt(g()), half = contrasts_ / 2;
-      result.log_evidence = std::lgamma(half) - evidence.log_determinant(ratio) / 2 -
+      result.log_evidence = bounds::log_gamma(half) - evidence.log_determinant(ratio) / 2 -
                             half * std::log(std::numbers::pi * evidence.misfit(ratio));
     }
     return result;

@@ -12,11 +12,6 @@ namespace {
 // Past this a column's prior variance is zero to any precision, and products could overflow.
 constexpr double largest_ridge = 1e200;
 
-// std::lgamma writes to a global, so threads cannot share it.
-double log_gamma(double x) {
-  return (x - 0.5) * std::log(x) - x + log_two_pi_times(1) / 2 + bounds::stirling_error(x);
-}
-
 }  // namespace
 
 bool is_tuned(Prior prior, const Setting& setting) {
@@ -44,7 +39,7 @@ Scorer::Scorer(const Statistics& statistics, const Regression& regression,
     }
     offset_ = -half_contrasts_ * log_two_pi_times(*setting.noise_variance);
   } else {
-    offset_ = log_gamma(half_contrasts_) -
+    offset_ = bounds::log_gamma(half_contrasts_) -
               half_contrasts_ * (std::log(std::numbers::pi * total_) - 2 * std::log(unit));
   }
   if (zellner_) {
