@@ -16,7 +16,7 @@ from pacbayes._core.linear import LinearModel
 from pacbayes._data.sources import ArraySource, Batch
 from pacbayes._data.splitting import Sample
 from pacbayes._design.labels import TWO_LABELS
-from pacbayes._fit.logistic import fit_logistic
+from pacbayes._fit.logistic import fit_logistic, require_logistic_width
 
 
 class LogisticLearner(BayesianLearner):
@@ -50,6 +50,7 @@ class LogisticLearner(BayesianLearner):
         return () if 0 < seen.rows.y.sum() < len(seen.rows.y) else (TWO_LABELS,)
 
     def _laplace(self, rows: Sample) -> LinearModel:
+        require_logistic_width(rows.X.n_columns)
         posterior, _, _ = fit_logistic(
             ArraySource(Batch(rows.X, rows.y)),
             scaled=True,

@@ -44,6 +44,7 @@ from pacbayes._fit.effects import Centring, normal_intervals, rough_statistics
 from pacbayes._fit.logistic import (
     coefficients,
     fit_logistic,
+    require_logistic_width,
     restore_weights,
     weights_state,
 )
@@ -101,6 +102,7 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
             source = label_source(X, y, sample_weight, incomplete=self.incomplete)
             rows = code_labels(source, weighted=True)
             require_data(rows.n_rows, rows.n_columns)
+            require_logistic_width(rows.n_columns)
             statistics = rough_statistics(rows.source, self.n_threads)._for_model(False, True)
         design = statistics._design
         fitted = fit_logistic(

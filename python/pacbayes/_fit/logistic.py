@@ -12,8 +12,18 @@ from pacbayes._base.errors import locate, warn
 from pacbayes._core import glm
 from pacbayes._core.glm import Intercept
 from pacbayes._core.linear import LinearModel
+from pacbayes._core.statistics import MAX_COLUMNS
 from pacbayes._data.sources import Batch, Source
 from pacbayes._tables.statistics import Statistics
+
+
+def require_logistic_width(n_columns: int) -> None:
+    """Refuse before the statistics' pass, which takes a far larger category than the fit can."""
+    if n_columns >= MAX_COLUMNS:
+        raise ValueError(
+            f"X makes {n_columns} columns, with one for each level of a category, but the "
+            f"logistic model takes {MAX_COLUMNS} at most, the target included"
+        )
 
 
 def fit_logistic(
