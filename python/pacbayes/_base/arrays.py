@@ -188,6 +188,8 @@ def _pandas_values(series: Any) -> Any:
 
 def as_columns(data: Any, name: str = "X") -> Columns:
     """View an array, a sparse matrix or a frame. The core finds NaN as it reads, not this."""
+    if type(data) is np.ndarray and data.ndim == 2:
+        return Columns(as_floats(data, name), *data.shape)
     if isinstance(data, Columns):
         return data
     if is_sparse(data):

@@ -4,7 +4,7 @@ import itertools
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
@@ -208,12 +208,15 @@ def _encoded(
     return _Encoded(Batch(encoding._encode(typed), y, weights, 0, TableDesign(encoding)), dropped)
 
 
-@contextmanager
-def advising_on_blanks() -> Iterator[None]:
+class advising_on_blanks(ContextDecorator):
     """Within this context, the refusal of a blank names the option that takes it."""
-    try:
-        yield
-    except LocatedError as error:
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not isinstance(error, LocatedError):
+            return
         problem, array, *place = error.args
         if (
             array in ("X", "y")
@@ -221,7 +224,6 @@ def advising_on_blanks() -> Iterator[None]:
             and KEEP_THEM not in problem
         ):
             error.args = (f"{problem}. {KEEP_THEM}", array, *place)
-        raise
 
 
 class _WithTargets(ArraySource):
