@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,11 +49,11 @@ def _without_zeros(labels: Iterable[str]) -> list[str]:
     return [_FINAL_ZEROS.sub(r"\1", label) for label in labels]
 
 
-def codes_alike(labels: Iterable[str]) -> list[str]:
+def codes_alike(labels: Collection[str]) -> list[str]:
     """Find some labels that differ only in a final ".0"."""
-    distinct = set(labels)
-    if not any(label.endswith(".0") or ".00" in label for label in distinct):
+    if ".0" not in "".join(labels):
         return []
+    distinct = set(labels)
     shared = [short for short, count in Counter(_without_zeros(distinct)).items() if count > 1]
     return sorted(x for x in distinct if shared and _without_zeros([x]) == [min(shared)])
 
@@ -82,7 +82,7 @@ def to_levels(
                     notes.append(f"{merged}, since the earlier rows did not tell them apart")
             blanks = set(_without_zeros(missing))
             labels = ["" if label in blanks else label for label in short]
-    levels = sorted(set(labels) - {""})
+    levels = sorted(filter(None, dict.fromkeys(labels)))  # quick on the runs that are in order
     if levels != labels:
         codes = {level: code for code, level in enumerate(levels)}
         places = recoded(places, [codes.get(label, -1) for label in labels])

@@ -135,7 +135,8 @@ class Statistics:
             ours = TableDesign(joined)
         require_same_names(mine._names, other._names)
         with locate(mine._names or other._names):
-            sums = mine._sums.merged(other._sums)
+            is_new = mine.n_features + mine.n_targets == 0
+            sums = other._sums if is_new else mine._sums.merged(other._sums)
         self._names, self._design = mine._names, ours or theirs
         self._accept(sums, other._names, other._flat_target)
 
