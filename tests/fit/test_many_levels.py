@@ -55,6 +55,12 @@ def assert_same_fit(found, expected, target=0):
 
 
 @pytest.mark.parametrize("model", MODELS)
+def test_levels_of_equal_weight_are_pooled_to_the_same_fit(model):
+    X, y = sample(n=1500, levels=150, reference=model == "least squares")
+    assert_same_fit(*both(X, y, **MODELS[model]))
+
+
+@pytest.mark.parametrize("model", MODELS)
 def test_equal_to_the_dense_fit(model):
     X, y = sample(reference=model == "least squares")
     weights = np.random.default_rng(1).integers(1, 4, size=len(y)) / 2
@@ -189,6 +195,12 @@ def test_what_needs_a_dense_matrix_is_refused(large):
     ):
         with pytest.raises(ValueError, match="8192"):
             attempt()
+
+
+def test_the_logistic_model_refuses_before_it_reads_the_columns():
+    X = Columns.of([np.full(4, np.nan), Category(np.arange(4), 8191)])
+    with pytest.raises(ValueError, match="logistic model takes 8192"):
+        pb.BayesianLogisticClassifier().fit(X, [0, 1, 0, 1])
 
 
 def test_as_the_certified_regressors_learner(large):

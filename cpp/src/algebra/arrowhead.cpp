@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "algebra/strip.hpp"
 #include "pacbayes/algebra/products.hpp"
 #include "pacbayes/base/double_double.hpp"
 
 namespace pacbayes {
-namespace {
 
-// Takes the outer products of the rows of mix_l B_l, for each level l, from the lower triangle of
-// `corner`. `mixes` holds a matrix of `rows` x width for each level.
-void subtract_levels(const Border& border, Index width, const std::vector<double>& mixes,
-                     Index rows, Matrix& corner, const Execution& execution) {
+void subtract_levels(const Border& border, Index width, std::span<const Index> levels,
+                     const std::vector<double>& mixes, Index rows, Matrix& corner,
+                     const Execution& execution) {
   const Index size = corner.rows();
   const auto mixed = [&](Index level, Index row, Index entry) {
     double sum = 0;
@@ -25,7 +24,7 @@ void subtract_levels(const Border& border, Index width, const std::vector<double
   // A scattered multiplication costs as much as some thirty dense ones.
   std::vector<Index> sparse, dense;
   Index scattered = 0;
-  for (Index level = 0; level < border.levels(); ++level) {
+  for (const Index level : levels) {
     const Index entries = border.starts[level + 1] - border.starts[level];
     (5 * entries > size ? dense : sparse).push_back(level);
     scattered += 5 * entries > size ? 0 : entries * entries;
@@ -62,6 +61,16 @@ void subtract_levels(const Border& border, Index width, const std::vector<double
     }
     subtract_square(factor, corner, execution);
   }
+}
+
+namespace {
+
+void subtract_all(const Border& border, Index width, const std::vector<double>& mixes, Index rows,
+                  Matrix& corner, const Execution& execution, const LevelSubtraction& subtract) {
+  if (subtract) return subtract(mixes, corner);
+  std::vector<Index> levels(border.levels());
+  std::iota(levels.begin(), levels.end(), 0);
+  subtract_levels(border, width, levels, mixes, rows, corner, execution);
 }
 
 // Calls visit(entry of the levels' part, entry of the corner's, value) on a level's rows of B.
@@ -178,7 +187,8 @@ double InverseForm::take() {
 }
 
 std::optional<ArrowheadCholesky> ArrowheadCholesky::factorise(Arrowhead matrix, double least_pivot,
-                                                              const Execution& execution) {
+                                                              const Execution& execution,
+                                                              const LevelSubtraction& subtract) {
   ArrowheadCholesky result;
   const Index width = result.width_ = matrix.width, size = matrix.corner.rows();
   for (Index level = 0; level < matrix.border.levels(); ++level) {
@@ -187,7 +197,7 @@ std::optional<ArrowheadCholesky> ArrowheadCholesky::factorise(Arrowhead matrix, 
   if (!std::isfinite(result.log_determinant_)) return std::nullopt;
   std::vector<double> least(size);
   for (Index i = 0; i < size; ++i) least[i] = std::sqrt(least_pivot * matrix.corner(i, i));
-  subtract_levels(matrix.border, width, matrix.diagonal, width, matrix.corner, execution);
+  subtract_all(matrix.border, width, matrix.diagonal, width, matrix.corner, execution, subtract);
   auto factor = DenseCholesky::factorise(std::move(matrix.corner), 0, nullptr, execution);
   if (!factor) return std::nullopt;
   for (Index i = 0; i < size; ++i) {
@@ -240,7 +250,8 @@ std::vector<double> ArrowheadCholesky::solve(std::vector<double> right_side) con
 // A level's block of the inverse is D^-1 + E K E', with E = D^-1 B and K the inverse's corner. So
 // v' (the sum of the blocks) v needs only K and the sum of (E'v)(E'v)'; v = e_a + e_b gives the
 // rest.
-Matrix ArrowheadCholesky::sum_over_levels(const Execution& execution) const {
+Matrix ArrowheadCholesky::sum_over_levels(const Execution& execution,
+                                          const LevelSubtraction& subtract) const {
   const Index levels = border_.levels(), size = root_.rows();
   const std::vector<double> inverses = squared_whiteners(whiteners_, width_);
   const Matrix corner = square_of_root(root_, execution);
@@ -254,7 +265,7 @@ Matrix ArrowheadCholesky::sum_over_levels(const Execution& execution) const {
       sum += mix[a] + mix[b];
     }
     Matrix outer(size, size);
-    subtract_levels(border_, width_, mixes, 1, outer, execution);
+    subtract_all(border_, width_, mixes, 1, outer, execution, subtract);
     for (Index i = 0; i < size; ++i) {
       sum -= 2 * dot(outer.row(i), corner.row(i), i) + outer(i, i) * corner(i, i);
     }

@@ -375,7 +375,7 @@ std::vector<std::pair<TargetFit, ExtendedVector>> fit_levels(const Statistics& s
   require_rows_beyond(statistics, options.fit_intercept, 0);
   LevelFit shared{};
   shared.system = std::make_shared<const LevelSystem>(statistics, options.fit_intercept,
-                                                      prior_scales(statistics, options));
+                                                      prior_scales(statistics, options), execution);
   shared.execution = execution;
   std::vector<std::pair<TargetFit, ExtendedVector>> fits;
   for (Index response = statistics.features(); response < statistics.columns(); ++response) {

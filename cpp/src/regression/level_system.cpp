@@ -14,7 +14,8 @@ constexpr double least_level_pivot = 1e-13;
 
 }  // namespace
 
-LevelSystem::LevelSystem(const Statistics& statistics, bool centred, std::vector<double> scales)
+LevelSystem::LevelSystem(const Statistics& statistics, bool centred, std::vector<double> scales,
+                         const Execution& execution)
     : range_(statistics.levels().range),
       centred_(centred),
       scales_(std::move(scales)),
@@ -70,6 +71,20 @@ LevelSystem::LevelSystem(const Statistics& statistics, bool centred, std::vector
     }
     border.end_level();
   }
+  pools_ = LevelPools(sums_, std::span(scales_).subspan(range_.first, range_.count), execution);
+}
+
+LevelSubtraction LevelSystem::subtraction(const std::vector<double>& gains,
+                                          const Execution& execution) const {
+  return [this, &gains, execution](std::vector<double> mixes, Matrix& corner) {
+    for (Index level = 0; level < range_.count; ++level) mixes[level] *= gains[level];
+    const Matrix taken = pools_.subtracted(sums_, mixes, execution);
+    const double* corner_gains = gains.data() + range_.count;
+    for (Index a = 0; a < corner.rows(); ++a) {
+      for (Index b = 0; b <= a; ++b)
+        corner(a, b) += corner_gains[a] * taken(a, b) * corner_gains[b];
+    }
+  };
 }
 
 LevelFactor::LevelFactor(const LevelSystem& system, std::vector<double> gains, double prior,
@@ -85,7 +100,9 @@ std::optional<LevelFactor> LevelFactor::at(const LevelSystem& system, double rat
   checkpoint();
   const Index levels = system.range_.count, features = system.features();
   const double prior = ratio == infinity ? 0 : 1;
-  Arrowhead matrix = system.sums_;
+  // The factor gets no border, which would be a large copy: it is read from the system instead.
+  Arrowhead matrix{
+      1, system.sums_.diagonal, {std::vector<Index>(levels + 1), {}, {}}, system.sums_.corner};
   std::vector<double> gains(matrix.size());
   for (Index j = 0; j < features; ++j)
     gains[system.slot(j)] = system.scales_[j] * (prior > 0 ? ratio : 1);
@@ -95,17 +112,28 @@ std::optional<LevelFactor> LevelFactor::at(const LevelSystem& system, double rat
   if (system.centred_) gains.back() = 1 / std::sqrt(matrix.corner(last, last));
   for (Index level = 0; level < levels; ++level) {
     matrix.diagonal[level] = prior + gains[level] * matrix.diagonal[level] * gains[level];
-    for (Index k = matrix.border.starts[level]; k < matrix.border.starts[level + 1]; ++k) {
-      matrix.border.values[k] *= gains[level] * corner_gains[matrix.border.columns[k]];
-    }
   }
   for (Index a = 0; a <= last; ++a) {
     for (Index b = 0; b <= a; ++b) matrix.corner(a, b) *= corner_gains[a] * corner_gains[b];
     if (levels + a < features) matrix.corner(a, a) += prior;
   }
-  auto cholesky = ArrowheadCholesky::factorise(std::move(matrix), least_level_pivot, execution);
+  auto cholesky = ArrowheadCholesky::factorise(std::move(matrix), least_level_pivot, execution,
+                                               system.subtraction(gains, execution));
   if (!cholesky) return std::nullopt;
   return LevelFactor(system, std::move(gains), prior, std::move(*cholesky), execution);
+}
+
+double LevelFactor::pivot(Index level) const {
+  return prior_ + gains_[level] * system_->sums_.diagonal[level] * gains_[level];
+}
+
+double LevelFactor::pull(Index level, const double* corner) const {
+  const Border& border = system_->sums_.border;
+  double sum = 0;
+  for (Index k = border.starts[level]; k < border.starts[level + 1]; ++k) {
+    sum += border.values[k] * corner[border.columns[k]];
+  }
+  return sum;
 }
 
 std::vector<double> LevelFactor::solve(std::span<const double> vector) const {
@@ -113,7 +141,21 @@ std::vector<double> LevelFactor::solve(std::span<const double> vector) const {
   for (Index j = 0; j < std::ssize(vector); ++j) {
     unknowns[system_->slot(j)] = vector[j] * gains_[system_->slot(j)];
   }
+  const Index levels = system_->range_.count, size = std::ssize(gains_) - levels;
+  const Border& border = system_->sums_.border;
+  std::vector<double> corner(size);
+  for (Index level = 0; level < levels; ++level) {
+    const double alone = gains_[level] * unknowns[level] / pivot(level);
+    for (Index k = border.starts[level]; k < border.starts[level + 1]; ++k) {
+      corner[border.columns[k]] += border.values[k] * alone;
+    }
+  }
+  for (Index a = 0; a < size; ++a) unknowns[levels + a] -= gains_[levels + a] * corner[a];
   unknowns = cholesky_.solve(std::move(unknowns));
+  for (Index a = 0; a < size; ++a) corner[a] = gains_[levels + a] * unknowns[levels + a];
+  for (Index level = 0; level < levels; ++level) {
+    unknowns[level] -= gains_[level] * pull(level, corner.data()) / pivot(level);
+  }
   for (Index j = 0; j < std::ssize(vector); ++j) {
     solved[j] = unknowns[system_->slot(j)] * gains_[system_->slot(j)];
   }
@@ -131,7 +173,9 @@ double LevelFactor::corner_variance(Index slot) const {
 double LevelFactor::kept() const {
   if (prior_ == 0) return static_cast<double>(system_->features());
   const Index levels = system_->range_.count;
-  double sum = static_cast<double>(levels) - cholesky_.sum_over_levels(execution_)(0, 0);
+  const Matrix left =
+      cholesky_.sum_over_levels(execution_, system_->subtraction(gains_, execution_));
+  double sum = static_cast<double>(levels) - left(0, 0);
   for (Index slot = levels; slot < system_->features(); ++slot) sum += 1 - corner_variance(slot);
   return sum;
 }
@@ -147,7 +191,15 @@ double LevelFactor::weighted_trace(std::span<const double> weights) const {
 }
 
 ArrowheadInverse LevelFactor::inverse() const {
-  return ArrowheadCholesky(cholesky_).inverse(execution_);
+  ArrowheadInverse inverted = ArrowheadCholesky(cholesky_).inverse(execution_);
+  Border& border = inverted.border = system_->sums_.border;
+  const double* corner_gains = gains_.data() + border.levels();
+  for (Index level = 0; level < border.levels(); ++level) {
+    for (Index k = border.starts[level]; k < border.starts[level + 1]; ++k) {
+      border.values[k] *= gains_[level] * corner_gains[border.columns[k]];
+    }
+  }
+  return inverted;
 }
 
 std::vector<double> LevelFactor::diagonal() const {
@@ -199,19 +251,15 @@ void LevelFactor::leverages(const Rows& x, double* out) const {
 std::vector<double> LevelFactor::draw(std::span<const double> normals) const {
   const Index levels = system_->range_.count, features = system_->features();
   const Matrix& root = cholesky_.corner_root();
-  const Arrowhead& sums = system_->sums_;
   std::vector<double> drawn(gains_.size()), result(features + 1);
   for (Index a = 0; a < root.rows(); ++a) {
     drawn[levels + a] =
         gains_[levels + a] * dot(root.row(a) + a, &normals[levels + a], root.rows() - a);
   }
   for (Index level = 0; level < levels; ++level) {
-    double pull = 0;
-    for (Index k = sums.border.starts[level]; k < sums.border.starts[level + 1]; ++k) {
-      pull += sums.border.values[k] * drawn[levels + sums.border.columns[k]];
-    }
-    const double gain = gains_[level], pivot = prior_ + gain * sums.diagonal[level] * gain;
-    drawn[level] = gain * (normals[level] / std::sqrt(pivot) - gain * pull / pivot);
+    const double gain = gains_[level],
+                 shift = gain * pull(level, drawn.data() + levels) / pivot(level);
+    drawn[level] = gain * (normals[level] / std::sqrt(pivot(level)) - shift);
   }
   for (Index j = 0; j < features; ++j) result[j] = drawn[system_->slot(j)];
   if (system_->centred_) {

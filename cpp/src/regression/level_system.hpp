@@ -9,6 +9,7 @@
 
 #include "pacbayes/algebra/arrowhead.hpp"
 #include "pacbayes/statistics/statistics.hpp"
+#include "regression/level_pools.hpp"
 
 namespace pacbayes {
 
@@ -17,7 +18,8 @@ namespace pacbayes {
 class LevelSystem {
  public:
   // `scales` are as in Spectrum. It keeps no reference to `statistics`.
-  LevelSystem(const Statistics& statistics, bool centred, std::vector<double> scales);
+  LevelSystem(const Statistics& statistics, bool centred, std::vector<double> scales,
+              const Execution& execution);
 
   Index features() const { return std::ssize(scales_); }
   const std::vector<double>& scales() const { return scales_; }
@@ -31,12 +33,16 @@ class LevelSystem {
                                     : range_.count + range_.place_of(feature);
   }
 
+  // For the matrix whose unknowns are the coefficients over `gains`, which must outlive the result.
+  LevelSubtraction subtraction(const std::vector<double>& gains, const Execution& execution) const;
+
   LevelRange range_;
   bool centred_;
   std::vector<double> scales_;
   std::vector<double> shifts_;
   std::vector<double> offsets_;  // each feature's centre less its shift
   Arrowhead sums_;
+  LevelPools pools_;
 };
 
 // P at one ratio, factorised. Its system must outlive it. Vectors have an entry for each feature.
@@ -67,6 +73,9 @@ class LevelFactor {
               ArrowheadCholesky cholesky, const Execution& execution);
   ArrowheadInverse inverse() const;
   double corner_variance(Index slot) const;
+  double pivot(Index level) const;
+  // The level's row of the border, without gains, times a vector with the corner's entries.
+  double pull(Index level, const double* corner) const;
 
   const LevelSystem* system_;
   std::vector<double> gains_;  // by slot: each unknown is its coefficient over this

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -20,6 +22,15 @@ struct Border {
   Index levels() const { return std::ssize(starts) - 1; }
   void end_level() { starts.push_back(std::ssize(columns)); }
 };
+
+// Takes the outer products of the rows of mix_l B_l, for each listed level l, from the lower
+// triangle of `corner`. `mixes` holds a matrix of `rows` x width for every level.
+void subtract_levels(const Border& border, Index width, std::span<const Index> levels,
+                     const std::vector<double>& mixes, Index rows, Matrix& corner,
+                     const Execution& execution);
+
+// Stands in for subtract_levels over all levels, for a caller that knows a quicker way.
+using LevelSubtraction = std::function<void(const std::vector<double>& mixes, Matrix& corner)>;
 
 // [D B; B' C]. A vector has the levels' entries first, level by level, and then the corner's.
 struct Arrowhead {
@@ -60,7 +71,8 @@ class ArrowheadCholesky {
   // Reads the corner's lower triangle. Empty unless the matrix is positive definite, with the
   // pivots more than `least_pivot` of the corner's diagonal.
   static std::optional<ArrowheadCholesky> factorise(Arrowhead matrix, double least_pivot,
-                                                    const Execution& execution);
+                                                    const Execution& execution,
+                                                    const LevelSubtraction& subtract = {});
 
   double log_determinant() const { return log_determinant_; }
   std::vector<double> solve(std::vector<double> right_side) const;
@@ -70,7 +82,7 @@ class ArrowheadCholesky {
   // R, upper triangular, such that R R' is the corner of the inverse.
   const Matrix& corner_root() const { return root_; }
   // The sum of the levels' width x width blocks on the diagonal of the inverse.
-  Matrix sum_over_levels(const Execution& execution) const;
+  Matrix sum_over_levels(const Execution& execution, const LevelSubtraction& subtract = {}) const;
   ArrowheadInverse inverse(const Execution& execution) &&;
 
  private:
