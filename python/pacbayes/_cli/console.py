@@ -29,10 +29,10 @@ class UsageError(ValueError):
             raise cls(str(error)) from error
 
 
-def say(message: str) -> None:
+def say(message: str, *more_lines: str) -> None:
     """A message that cannot be delivered does not make the command fail."""
     try:
-        print(f"pacbayes: {printable(message)}", file=sys.stderr)
+        print("pacbayes:", "\n".join(map(printable, [message, *more_lines])), file=sys.stderr)
     except OSError:
         discard(sys.stderr)
 

@@ -12,6 +12,7 @@ from pacbayes._base.errors import NumericalError
 from pacbayes._cli import console, stopping
 from pacbayes._cli.parser import build_parser
 from pacbayes._cli.spelling import explain, with_flags
+from pacbayes._design.formula_syntax import FormulaError
 
 _FAILURE = 1
 _USAGE = 2
@@ -49,7 +50,10 @@ def run(argv: Sequence[str] | None) -> int:
     except (ValueError, OSError, NumericalError, MemoryError, ImportError) as error:
         if os.environ.get("PACBAYES_TRACEBACK"):
             raise
-        console.say(f"error: {explain(error)}")
+        if isinstance(error, FormulaError):  # its further lines point at the mistake
+            console.say(*f"error: {error}".split("\n"))
+        else:
+            console.say(f"error: {explain(error)}")
         try:
             sys.stdout.flush()
         except OSError:

@@ -15,8 +15,10 @@ from typing import Any, cast
 from pacbayes._base.writing import own_descriptor
 from pacbayes._cli import console, flags, stopping
 from pacbayes._cli.console import Progress, UsageError
+from pacbayes._data.columns import Column
 from pacbayes._data.errors import TableWarning
 from pacbayes._design.encoding import Encoding
+from pacbayes._design.formula import response_names
 from pacbayes._saving import kinds, load
 from pacbayes._saving.table_model import TableModel
 from pacbayes._tables.table import Table, read_table
@@ -30,6 +32,7 @@ def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table
     if "like" not in choice:
         names = ("target", "columns", "drop", "categorical", "weights", "incomplete")
         choice = {name: getattr(arguments, name) for name in names} | choice
+        choice["incomplete"] = choice["incomplete"] or "drop"
     # The results hold the same facts. `main` restores the filters.
     warnings.simplefilter("ignore", TableWarning)
     options = flags.format_options(arguments)
@@ -59,7 +62,8 @@ def as_model(model: Any, path: str, *, needs_target: bool = False) -> TableModel
         kind = kinds.name_of(model)
         if kind not in kinds.ESTIMATORS:
             raise ValueError(f"{path} holds a {kind}, not a fitted estimator: use pacbayes.load")
-        if needs_target or not hasattr(model, "feature_names_in_"):
+        targets = _additive_targets(model) if kind in kinds.ADDITIVE else ()
+        if (needs_target and not targets) or not hasattr(model, "feature_names_in_"):
             raise ValueError(
                 f"{path} lacks the name of its {'target' if needs_target else 'columns'}. Fit it "
                 "to a table from read_table, and save it with encoding=table.encoding"
@@ -72,6 +76,7 @@ def as_model(model: Any, path: str, *, needs_target: bool = False) -> TableModel
         )
         if design := design_of(model):
             encoding = replace(design.encoding._of_features, targets=encoding.targets)
+        encoding = replace(encoding, targets=targets or encoding.targets)
         model = TableModel._of_estimator(model, encoding)
     if len(model.encoding.target_names) != 1:
         raise ValueError(
@@ -80,12 +85,20 @@ def as_model(model: Any, path: str, *, needs_target: bool = False) -> TableModel
     return cast(TableModel, model)
 
 
+def _additive_targets(estimator: Any) -> tuple[Column, ...]:
+    """The target of its table, or else the one column on the left of its formula."""
+    reader = estimator._reader
+    names = response_names(reader.text) if reader.text else []
+    return reader.encoding.targets or ((Column(names[0]),) if len(names) == 1 else ())
+
+
 def check_outputs(arguments: Namespace) -> None:
     """Refuse, before any long work, an output that cannot be written or would destroy an input."""
     data = [path for name in getattr(arguments, "files", ()) for path in (name, *glob.glob(name))]
-    models = [arguments.model] if "model" in arguments else getattr(arguments, "models_to_join", [])
+    model = getattr(arguments, "model", None)
+    models = [model] if model else getattr(arguments, "models_to_join", [])
     # A new model may replace an old one, but nothing else may.
-    spared = data + (models if arguments.command == "predict" else [])
+    spared = data + (models if arguments.command in ("predict", "fit") else [])
     _check_output("--output", arguments.output, spared)
     others = [arguments.output] if arguments.output else []
     report = getattr(arguments, "report", None)

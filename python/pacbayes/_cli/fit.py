@@ -1,9 +1,13 @@
 """`pacbayes fit`."""
 
 from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
 
-from pacbayes._cli import files, results
+from pacbayes._base.errors import as_flag
+from pacbayes._cli import additive, files, results
 from pacbayes._cli.console import Progress, UsageError
+from pacbayes._cli.update import unused_levels
 from pacbayes._data.columns import BOOLEAN
 from pacbayes._data.errors import listed
 from pacbayes._design.table_design import TableDesign
@@ -12,8 +16,68 @@ from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts, TableModel
 from pacbayes._tables.table import Table
 
+# Options, with the values that they have when they are not given.
+_OF_LINEAR_MODELS = {"prior": "scaled", "prior_variance": None, "noise_variance": None, "g": None}
+_OF_LINEAR_MODELS |= {"precision": "auto"}
+_OF_A_DESIGN: dict[str, Any] = {"additive": False, "drop": [], "categorical": []}
+_OF_A_DESIGN |= dict.fromkeys(["formula", "interactions", "family", "target", "columns"])
+_OF_A_DESIGN |= {"weights": None, "incomplete": None}
+
 
 def run(arguments: Namespace) -> None:
+    files.check_outputs(arguments)
+    fit = _like if arguments.model else _additive if additive.is_wanted(arguments) else _linear
+    with Progress("reading") as progress:
+        model, table = fit(arguments, progress)
+    notes = table.notes
+    if arguments.model:
+        notes += unused_levels(model, table)
+    elif table.encoding.targets[0].kind == BOOLEAN:
+        notes.append(
+            "the target was read as 1 and 0. For a logistic model, name it in `categorical`"
+        )
+    results.deliver(model, arguments, notes)
+
+
+def _refuse(arguments: Namespace, defaults: Mapping[str, object], reason: str) -> None:
+    for name, default in defaults.items():
+        if getattr(arguments, name) != default:
+            raise UsageError(f"{as_flag(name)} does not apply: {reason}")
+
+
+def _refuse_linear_options(arguments: Namespace) -> None:
+    _refuse(arguments, _OF_LINEAR_MODELS, "an additive model chooses that itself")
+    if not arguments.fit_intercept:
+        raise UsageError("--no-intercept is for linear models. In --formula, write y ~ 0 + x")
+
+
+def _additive(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table]:
+    _refuse_linear_options(arguments)
+    table = additive.open_table(arguments, progress)
+    from pacbayes._estimators.additive import AdditiveClassifier, AdditiveRegressor
+
+    options = additive.options(arguments) | {"n_threads": arguments.threads}
+    if table.has_class_target:
+        _refuse(arguments, {"family": None}, "the target holds classes")
+        estimator = AdditiveClassifier(**options).fit(table)
+    else:
+        estimator = AdditiveRegressor(family=arguments.family or "gaussian", **options).fit(table)
+    return TableModel._of_estimator(estimator, table.encoding, RowCounts.of(table)), table
+
+
+def _like(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table]:
+    _refuse_linear_options(arguments)
+    _refuse(arguments, _OF_A_DESIGN, "the model of --like decides that")
+    other = files.open_model(arguments.model, needs_target=True)
+    if not other._is_additive:
+        raise UsageError("--like takes an additive model. Linear ones can be merged without it")
+    fitting.shard(other, arguments.model)
+    table = files.open_table(arguments, progress, like=other.encoding)
+    return fitting.like(other, table, arguments.threads), table
+
+
+def _linear(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table]:
+    _refuse(arguments, {"family": None}, "it needs --additive or --formula")
     options = Options(
         arguments.prior,
         arguments.prior_variance,
@@ -23,25 +87,13 @@ def run(arguments: Namespace) -> None:
     )
     with UsageError.for_bad_options():
         options.to_core()
-    files.check_outputs(arguments)
-    with Progress("reading") as progress:
-        table = files.open_table(arguments, progress)
-        if table.has_class_target:
-            model = _logistic(table, options, arguments.threads)
-        else:
-            statistics = table.statistics(
-                precision=arguments.precision, n_threads=arguments.threads
-            )
-            progress.begin("solving")
-            design = TableDesign(table.encoding)
-            counts = RowCounts.of(table)
-            model = fitting.regression(design, statistics, counts, options, arguments.threads)
-    notes = table.notes
-    if table.encoding.targets[0].kind == BOOLEAN:
-        notes.append(
-            "the target was read as 1 and 0. For a logistic model, name it in `categorical`"
-        )
-    results.deliver(model, arguments, notes)
+    table = files.open_table(arguments, progress)
+    if table.has_class_target:
+        return _logistic(table, options, arguments.threads), table
+    statistics = table.statistics(precision=arguments.precision, n_threads=arguments.threads)
+    progress.begin("solving")
+    design, counts = TableDesign(table.encoding), RowCounts.of(table)
+    return fitting.regression(design, statistics, counts, options, arguments.threads), table
 
 
 def _logistic(table: Table, options: Options, n_threads: int | None) -> TableModel:

@@ -38,7 +38,7 @@ def add_files(parser: ArgumentParser) -> None:
     )
 
 
-def add_columns(parser: ArgumentParser) -> None:
+def add_columns(parser: ArgumentParser, *, needs_target: bool = True) -> None:
     group = parser.add_argument_group(
         "columns", "A column is given by its name or position: 1 is the first, -1 the last."
     )
@@ -47,7 +47,7 @@ def add_columns(parser: ArgumentParser) -> None:
         "-t",
         "--target",
         action=_Once,
-        required=True,
+        required=needs_target,
         metavar="COLUMN",
         help="the column to predict",
     )
@@ -57,9 +57,8 @@ def add_columns(parser: ArgumentParser) -> None:
     add(
         "--incomplete",
         choices=["drop", "keep"],
-        default="drop",
         help="rows with a blank feature. keep: a blank is a level of its category, or a column's "
-        "mean and an indicator, and every new row gets a prediction (default: %(default)s)",
+        "mean and an indicator, and every new row gets a prediction (default: drop)",
     )
     add(
         "--weights",
@@ -67,6 +66,28 @@ def add_columns(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         help="counts: a row of weight 3 is that row three times (certify refuses them)",
     )
+
+
+def add_additive(parser: ArgumentParser) -> Any:
+    group = parser.add_argument_group(
+        "additive models", "Sums of curves, levels, groups and interactions. Blanks are kept."
+    )
+    add = group.add_argument
+    add("--additive", action="store_true", help="give each column a term, and find interactions")
+    add(
+        "--formula",
+        metavar="TEXT",
+        help="the terms, as in R: 'log(price) ~ s(size) + type + (1 | town)'. Its left side "
+        "takes the place of --target",
+    )
+    add(
+        "--interactions",
+        type=values.interactions,
+        metavar="WHICH",
+        help="for --additive. auto (default): the pairs and rules that the rows support; 0: none; "
+        "N: the N best pairs; A:B,C:D: these pairs",
+    )
+    return group
 
 
 def add_sign_off(parser: ArgumentParser) -> None:

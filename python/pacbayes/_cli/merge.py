@@ -29,7 +29,9 @@ def _merge(paths: list[str], arguments: Namespace) -> None:
         models = {path: files.open_model(path, needs_target=True) for path in paths}
         shards = [fitting.shard(model, path) for path, model in models.items()]
         _require_alike(models)
-        model = fitting.refit(models[paths[0]], shards)
+        first = models[paths[0]]
+        is_additive = first._is_additive
+        model = fitting.merged([*models.values()]) if is_additive else fitting.refit(first, shards)
     notes = [note for path, old in models.items() for note in dropped_certificate(old, path)]
     if len({frozenset(old.encoding.habits.missing) for old in models.values()}) > 1:
         notes.append(

@@ -113,16 +113,31 @@ def _fit(commands: Any) -> None:
     parser = _command(
         commands,
         "fit FILE... --target COLUMN",
-        "fit a Bayesian linear model",
+        "fit a Bayesian linear or additive model",
         "Fit a Bayesian linear regression in one pass over the rows. Text columns become\n"
         "categories, dates become days, and rows with a missing value are dropped and\n"
-        "counted. A target of two classes gets a logistic model instead.",
+        "counted. A target of two classes gets a logistic model instead. --additive and\n"
+        "--formula fit curves, groups and interactions, to numbers, counts or any classes.",
         "houses.csv --target price --drop id",
         "'sales/*.parquet' --target units --output sales.model --report sales.html",
         "yacht.txt --target -1 --prior ard --json",
+        "houses.csv --target price --drop id --additive --report houses.html",
+        "houses.csv --formula 'log(price) ~ s(size) + (1 | region)' --output houses.model",
     )
     flags.add_files(parser)
-    flags.add_columns(parser)
+    flags.add_columns(parser, needs_target=False)
+    add = flags.add_additive(parser).add_argument
+    add(
+        "--family",
+        choices=["gaussian", "poisson", "negative_binomial"],
+        help="of a numeric target; the last two are for counts (default: gaussian)",
+    )
+    add(
+        "--like",
+        dest="model",
+        metavar="MODEL",
+        help="take the columns and terms of this additive model, so that the two can be merged",
+    )
     flags.add_results(parser)
     flags.add_variances(parser, ["scaled", "isotropic", "g", "ard"])
     flags.add_format(parser)

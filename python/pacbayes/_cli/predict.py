@@ -15,6 +15,7 @@ from pacbayes._base.errors import locate
 from pacbayes._base.writing import atomic_writer, together
 from pacbayes._cli import console, files, flags, writers
 from pacbayes._cli.spelling import with_flags
+from pacbayes._data.columns import Mask
 from pacbayes._data.errors import listed
 from pacbayes._design.applying import EncodedRows
 from pacbayes._saving.table_model import TableModel
@@ -26,6 +27,7 @@ _OWN_COLUMNS = ("prediction", "lower", "upper", "probability", "note")
 class _RowsWritten:
     rows: int = 0
     incomplete: int = 0
+    refused: int = 0
     unseen: int = 0
 
 
@@ -54,7 +56,7 @@ def run(arguments: Namespace) -> None:
         notes = [*map(with_flags, rows.notes), *_notes(model, written, rows.new_levels)]
         summary = {
             "rows": written.rows,
-            "rows_incomplete": written.incomplete,
+            "rows_incomplete": written.incomplete + written.refused,
             "rows_with_new_levels": written.unseen,
             "level": arguments.level
             if model._has_intervals and not model._certifies_intervals
@@ -74,18 +76,28 @@ def _predictions(
     model: TableModel, batches: Iterable[EncodedRows], level: float, written: _RowsWritten
 ) -> Iterator[pl.DataFrame]:
     for rows in batches:
+        columns, lacks_effect = model._design.of(rows.X), np.zeros_like(rows.incomplete)
+        is_new = rows.unseen
         with locate(model._design.names, written.rows):
-            found = _answers(model, model._design.of(rows.X), level)
-        incomplete, unseen = pl.Series(rows.incomplete), pl.Series(rows.unseen & ~rows.incomplete)
-        answers = pl.DataFrame(found).select(
-            pl.when(~incomplete).then(pl.all()).name.keep(),
+            if model._is_additive:
+                fit, cells = model._fitted._model, model._fitted._cells(columns)
+                lacks_effect, in_new_group = fit.design.gaps(cells)
+                is_new = is_new | in_new_group
+            found = _answers_except(lacks_effect, model, columns, level)
+        incomplete, refused = pl.Series(rows.incomplete), pl.Series(lacks_effect)
+        unseen = pl.Series(is_new & ~rows.incomplete & ~lacks_effect)
+        answers = found.select(
+            pl.when(~incomplete & ~refused).then(pl.all()).name.keep(),
             note=pl.when(incomplete)
             .then(pl.lit("missing value"))
+            .when(refused)
+            .then(pl.lit("blank or new level"))
             .when(unseen)
             .then(pl.lit("new level")),
         )
         written.rows += len(answers)
         written.incomplete += int(incomplete.sum())
+        written.refused += int(refused.sum())
         written.unseen += int(unseen.sum())
         names = rows.kept.columns
         unique = writers.unique_names(names, names, _OWN_COLUMNS)
@@ -93,10 +105,20 @@ def _predictions(
         yield kept.hstack(answers) if kept.width else answers
 
 
+def _answers_except(skipped: Mask, model: TableModel, columns: Any, level: float) -> pl.DataFrame:
+    """A skipped row repeats another's answers, so that errors still name the right rows."""
+    if not skipped.any():
+        return pl.DataFrame(_answers(model, columns, level))
+    if skipped.all():
+        return pl.DataFrame(_answers(model, columns.rows(slice(0)), level)).clear(len(skipped))
+    places = np.where(skipped, skipped.argmin(), np.arange(len(skipped)))
+    return pl.DataFrame(_answers(model, columns.rows(places), level))
+
+
 def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
     made = model._predict(columns)
     predictions = np.ravel(made)
-    is_text = predictions.dtype == object
+    is_text = predictions.dtype.kind in "OU"
     answers = {
         "prediction": pl.Series(predictions.tolist(), dtype=pl.String) if is_text else predictions
     }
@@ -115,9 +137,16 @@ def _notes(model: TableModel, written: _RowsWritten, new_levels: Mapping[str, st
             f"no prediction for {counted(written.incomplete, 'row')} with missing values. "
             "A model fitted with --incomplete keep predicts every row"
         )
+    if written.refused:
+        notes.append(
+            f"no prediction for {counted(written.refused, 'row')} with a blank or a level that an "
+            "offset or a plain term never saw. s(x) and (1 | g) predict every row"
+        )
     if written.unseen:
         taken = "its category's first level" if model._design.references else "no level at all"
         examples = listed(f"{name}={level}" for name, level in new_levels.items()) or "a blank"
+        if model._is_additive and not new_levels:
+            examples = "a blank, or a group's new number"
         notes.append(
             f"a level that the model never saw, in {counted(written.unseen, 'row')}, counts as "
             f"{taken} (such as {examples}). Those predictions are less certain"

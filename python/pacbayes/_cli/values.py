@@ -68,6 +68,16 @@ def names(text: str) -> list[str]:
     return found
 
 
+def interactions(text: str) -> str | int | list[str]:
+    if text == "auto":
+        return text
+    if re.fullmatch(r"[0-9]{1,9}", text):
+        return int(text)
+    if any(pair.count(":") != 1 for pair in names(text)):
+        raise ArgumentTypeError(f"expected auto, a count, or pairs such as a:b,c:d; got {text!r}")
+    return names(text)
+
+
 def line_numbers(text: str) -> list[int]:
     """Numbers and ranges between commas: 1-3,7."""
     lines: list[int] = []

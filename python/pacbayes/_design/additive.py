@@ -11,9 +11,11 @@ import numpy as np
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import Columns, FloatArray
 from pacbayes._base.errors import LocatedError
+from pacbayes._data.columns import Mask
 from pacbayes._data.sources import Batch
 from pacbayes._design.additive_terms import (
     FIXED,
+    GROUP,
     AdditiveTerm,
     Product,
     Values,
@@ -97,6 +99,19 @@ class AdditiveDesign(Design):
                 remedy = "" if np.isnan(x[row]) else f". A group, (1 | {name}), takes new levels"
                 problem = f"no row of the fit had {what}, so {term.name} has no effect for it"
                 raise LocatedError(problem + remedy, "X", row, [name])
+
+    def gaps(self, cells: Columns) -> tuple[Mask, Mask]:
+        """The rows that cannot be predicted, and those with a group that the fit never saw."""
+        values = self.variables.of(cells)
+        refused, new = np.zeros((2, cells.n_rows), bool)
+        for offset in self.variables.formula.offsets if self.variables.formula else ():
+            refused |= np.isnan(values[self.variables.index(offset)])
+        for term in self.addends:
+            for factor in term.parts[0].factors if term.kind == FIXED else ():
+                refused |= factor.entries(values[factor.variable], self.threads).codes < 0
+            if term.kind == GROUP:
+                new |= np.any(term.of_new_levels(values, self.threads), axis=0)
+        return refused, new
 
     def _column_names(self, term: AdditiveTerm) -> list[str]:
         first = term.parts[0]

@@ -99,7 +99,9 @@ class CellReader:
         return MappedSource(source, change)
 
     def cells(self, X: Any, model: str) -> Columns:
-        """Of new rows: frames and files by name, and arrays by position."""
+        """Of new rows: frames and files by name, arrays by position, or encoded already."""
+        if isinstance(X, Columns) and X.names == self.encoding.names:
+            return cells_of(self.encoding, X, self.variables.columns)
         self._require_width(X, model)
         if is_dask(X) or isinstance(X, Source):
             raise TypeError("rows to predict must be in memory or in files: use map_partitions")

@@ -108,13 +108,19 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
 
 def response_names(text: str) -> list[str]:
     """The names on the left side, which need not be columns if y is given apart."""
+    return _names(read_sides(text)[:1])
 
-    def names(node: Node) -> list[str]:
-        own = [node.value] if node.kind in ("name", "quoted") else []
-        return own + [name for part in node.parts for name in names(part)]
 
-    left, _ = read_sides(text)
-    return [] if left is None else list(dict.fromkeys(names(left)))
+def all_names(text: str) -> list[str]:
+    """Whatever may be a column, and "." if the formula has one."""
+    return _names(read_sides(text))
+
+
+def _names(nodes: Iterable[Node | None]) -> list[str]:
+    found = []
+    for node in filter(None, nodes):
+        found += [node.value] if node.kind in ("name", "quoted") else _names(node.parts)
+    return list(dict.fromkeys(found))
 
 
 def _by_degree(terms: Iterable[Term]) -> tuple[Term, ...]:

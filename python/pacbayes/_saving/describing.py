@@ -21,11 +21,16 @@ _NO_CERTIFICATE = (
 
 
 def describe(model: TableModel, context: Context) -> Description:
-    fitted, context = model._fitted, _with_table(context, model)
+    fitted = model._fitted
+    if not model._is_additive:
+        context = _with_table(context, model)
     if isinstance(fitted, Posterior):
         fitted = fitted.under(model._design).summary(context.level)
     own: Description = fitted._description(context)
     about = _about(model)
+    if model._is_additive:
+        facts = [fact for fact in own.data.rows if fact[0] != "rows"]
+        own = own._replace(sections=[own.data._replace(title="Model", rows=facts), *own.sections])
 
     def values() -> dict[str, Any]:
         found = own.values() | _degrees(model)
@@ -72,10 +77,13 @@ def _with_table(context: Context, model: TableModel) -> Context:
 def _about(model: TableModel) -> dict[str, Any]:
     counts, statistics, certificate = model._counts, model._statistics, model._certificate
     rows = statistics.n_samples if statistics else certificate.n_samples if certificate else None
+    classes = model.encoding.classes
+    if model._is_additive:
+        rows, classes = model._fitted._model.moments.weight, model._fitted._labels() or None
     return {
         "model": model._kind,
         "target": model.encoding.target_names[0],
-        "classes": model.encoding.classes,
+        "classes": classes,
         "rows": counts.used if counts else rows,
         "rows_dropped": counts.dropped if counts else None,
         "missing": counts.missing if counts else None,

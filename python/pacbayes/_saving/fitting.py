@@ -1,5 +1,6 @@
 """Table models that follow from statistics alone, and the joining of several into one."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -59,17 +60,21 @@ def average(
 
 def shard(model: TableModel, name: str) -> Shard:
     """What a model remembers of its rows."""
-    if model._statistics is None:
+    statistics = model._fitted._model.statistics if model._is_additive else model._statistics
+    if statistics is None:
+        kind = f"{model._fitted._model.family.name} model" if model._is_additive else model._kind
         raise ValueError(
-            f"{name} is a {model._kind} that keeps no sums of its rows, so rows cannot be added "
+            f"{name} is a {kind} that keeps no sums of its rows, so rows cannot be added "
             "to it. Fit it again on all the files"
         )
-    return model.encoding, model._statistics, model._counts
+    return model.encoding, statistics, model._counts
 
 
 def settings(model: TableModel) -> dict[str, Any]:
     """What must agree between models that are to be merged."""
     fitted, polynomial = model._fitted, model._design.polynomial
+    if model._is_additive:
+        return {"kind": model._kind, "formula": fitted.formula}
     if isinstance(fitted, Posterior) or model._certificate:
         return {"kind": "BayesianRegressor", **_regression_options(model)._asdict()}
     ignored = {"precision", "n_threads", "n_best", "incomplete"}
@@ -81,9 +86,7 @@ def settings(model: TableModel) -> dict[str, Any]:
 def refit(model: TableModel, shards: Sequence[Shard], n_threads: int | None = None) -> TableModel:
     """A model with the settings of `model` and the rows of `shards`. It has no certificate."""
     encoding, statistics = join_statistics((encoding, sums) for encoding, sums, _ in shards)
-    counts = shards[0][2]
-    for *_, more in shards[1:]:
-        counts = counts.plus(more) if counts and more else None
+    counts = _total([counts for *_, counts in shards])
     design = TableDesign(encoding, model._design.polynomial)
     fitted = model._fitted
     if isinstance(fitted, Posterior) or model._certificate:
@@ -98,6 +101,27 @@ def refit(model: TableModel, shards: Sequence[Shard], n_threads: int | None = No
         )
     estimator = type(fitted)(**parameters).fit_statistics(statistics._of(design))
     return TableModel(estimator, design, counts, statistics)
+
+
+def like(model: TableModel, table: Table, n_threads: int | None) -> TableModel:
+    """An additive model with the design of `model`, and the rows of `table` alone."""
+    estimator = copy.copy(model._fitted).set_params(n_threads=n_threads).like(table)
+    return TableModel(estimator, model._design, RowCounts.of(table))
+
+
+def merged(models: Sequence[TableModel]) -> TableModel:
+    """The additive model of the rows of all these, which share a design."""
+    estimator = copy.copy(models[0]._fitted)
+    for other in models[1:]:
+        estimator.merge(other._fitted)
+    return TableModel(estimator, models[0]._design, _total([model._counts for model in models]))
+
+
+def _total(parts: Sequence[RowCounts | None]) -> RowCounts | None:
+    counts = parts[0]
+    for more in parts[1:]:
+        counts = counts.plus(more) if counts and more else None
+    return counts
 
 
 def _regression_options(model: TableModel) -> Options:

@@ -5,9 +5,9 @@ from typing import Any
 
 from pacbayes._base.archive import State
 
+ADDITIVE = ("AdditiveClassifier", "AdditiveRegressor")
 ESTIMATORS = {
-    "AdditiveClassifier": "_estimators.additive",
-    "AdditiveRegressor": "_estimators.additive",
+    **dict.fromkeys(ADDITIVE, "_estimators.additive"),
     "AveragingRegressor": "_estimators.averaging",
     "BayesianLogisticClassifier": "_estimators.logistic",
     "BayesianRegressor": "_estimators.regressor",

@@ -83,6 +83,9 @@ class TableModel:
 
             self._kind, own = kinds.name_of(fitted), getattr(fitted, "statistics_", None)
             (width, names), learnt = model_columns(fitted), design_of(fitted)
+            if self._is_additive:
+                names = fitted._reader.encoding.names
+                width = len(names)
         if learnt and learnt.encoding.names == design.encoding.names:
             keeps_blanks = learnt.encoding.keeps_blanks
             design = replace(learnt, encoding=replace(design.encoding, keeps_blanks=keeps_blanks))
@@ -102,16 +105,18 @@ class TableModel:
         n_targets = own.n_targets if own else 1
         if len(encoding.target_names) != n_targets:
             raise ValueError(f"the model has {n_targets} target(s), unlike its encoding")
-        if encoding.classes is not None and (
-            list(getattr(self._fitted, "classes_", ())) != list(range(len(encoding.classes)))
-        ):
+        gives_codes = encoding.classes is not None and not self._is_additive
+        codes = list(range(len(encoding.classes or ())))
+        if gives_codes and list(getattr(self._fitted, "classes_", ())) != codes:
             raise ValueError("the model does not predict the classes of its encoding")
         shape = (len(self._design.all_names), n_targets)
         if self._statistics and (self._statistics.n_features, self._statistics.n_targets) != shape:
             raise ValueError("the statistics and the encoding have different columns")
 
     @classmethod
-    def _of_estimator(cls, estimator: Any, encoding: Encoding) -> Self:
+    def _of_estimator(
+        cls, estimator: Any, encoding: Encoding, counts: RowCounts | None = None
+    ) -> Self:
         kind = kinds.name_of(estimator)
         if kind not in kinds.ESTIMATORS:
             raise ValueError(f"encoding applies to estimators; got a {kind}")
@@ -119,7 +124,14 @@ class TableModel:
             raise TypeError(f"encoding must be a table's encoding; got {type(encoding).__name__}")
         estimator._to_state()  # raises if it is not fitted, or needs pickle
         fitted = estimator._posterior if kind == "BayesianRegressor" else estimator
-        return cls(fitted, TableDesign(encoding))
+        if kind in kinds.ADDITIVE:
+            # It keeps its own encoding of the columns that it reads, and its classes' labels.
+            encoding = replace(estimator._reader.encoding, targets=encoding.targets)
+        return cls(fitted, TableDesign(encoding), counts)
+
+    @property
+    def _is_additive(self) -> bool:
+        return self._kind in kinds.ADDITIVE
 
     @property
     def encoding(self) -> Encoding:
@@ -170,7 +182,7 @@ class TableModel:
 
     def _predict(self, columns: Columns) -> NDArray[Any]:
         predictions: NDArray[Any] = self._fitted.predict(columns)
-        if self.encoding.classes is None:
+        if self.encoding.classes is None or self._is_additive:
             return predictions
         return np.array(self.encoding.classes, dtype=object)[predictions.astype(np.intp)]
 
