@@ -1,6 +1,6 @@
 """Intervals whose width follows the row: any learner's model, with a learnt scale of its errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,10 @@ class BandLearner(Learner):
     def __post_init__(self) -> None:
         self.reads_statistics = self.inner.reads_statistics
         self.takes_any_rows = self.inner.takes_any_rows
+        self.learns_design = self.inner.learns_design
+
+    def prepare(self, seen: Seen) -> Any:
+        return self.inner.prepare(seen)
 
     def fit(self, seen: Seen, loss: Loss) -> Band:
         rows, plain = seen.rows, Miss(loss.target_range)
@@ -70,10 +74,10 @@ class BandLearner(Learner):
         n_knots = int(np.clip(len(roots) // _ROWS_A_KNOT, 1, _MOST_KNOTS))
         bins = np.array_split(np.argsort(predictions, kind="stable"), n_knots)
         knots, heights = np.array([(predictions[b].mean(), roots[b].mean()) for b in bins]).T
-        sums = [Statistics().update(rows.X, roots)] if self.reads_statistics else []
-        of_errors = replace(seen, parts=sums, rows=rows._replace(y=roots))
-        centre, root_of_row = self.inner.fit(seen, plain), self.inner.fit(of_errors, Loss())
-        return Band(centre, root_of_row, floor, knots, heights)
+        sums = [Statistics().update(rows.X, roots)] if self.sums_columns else []
+        of_errors = Seen(seen.edges, sums, rows._replace(y=roots), seen.seed)
+        root_of_row = self.inner.of_errors().fit(of_errors, Loss())
+        return Band(self.inner.fit(seen, plain), root_of_row, floor, knots, heights)
 
     def rows_held(self, width: int, loss: Loss) -> int:
         return self.inner.rows_held(width, loss)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Seen:
     rows: Sample
     # For the learner's own randomness.
     seed: int = 0
+    # What `Learner.prepare` made of these rows, or of the first of them.
+    prepared: Any = None
+    # Whether no model will be shown more rows.
+    is_last: bool = False
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -40,7 +44,8 @@ class Seen:
         for k in range(len(self.parts)):
             others = [*self.parts[:k], *self.parts[k + 1 :]]
             inside = part_of_row == k
-            yield replace(self, parts=others, rows=self.rows.take(~inside)), self.rows.take(inside)
+            rest = replace(self, parts=others, rows=self.rows.take(~inside), is_last=False)
+            yield rest, self.rows.take(inside)
 
 
 @dataclass
@@ -51,14 +56,29 @@ class Learner(ABC):
     reads_statistics = False
     # Whether it is given frames intact, and values that are not finite.
     takes_any_rows = False
+    # Whether it has `prepare`. Any statistics are then those of its design's columns.
+    learns_design = False
     # Of the sequential method. A smaller first part tightens the bound, and adds poorer models.
     snapshot_edges: ClassVar[Sequence[float]] = (0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
 
     threads: int = 0
 
+    @property
+    def sums_columns(self) -> bool:
+        """Whether it reads the statistics of the columns as they come."""
+        return self.reads_statistics and not self.learns_design
+
     @abstractmethod
     def fit(self, seen: Seen, loss: Loss) -> Models:
         """One model. Its own randomness must be independent of the rows that it has not seen."""
+
+    def prepare(self, seen: Seen) -> Any:
+        """Whatever several models share, from `seen.rows`. Its attribute `design` is a Design."""
+        raise NotImplementedError
+
+    def of_errors(self) -> "Learner":
+        """The learner that predicts the size of this one's errors."""
+        return self
 
     def rows_held(self, width: int, loss: Loss) -> int:
         """The most rows to keep in memory: 64 MB, or 2,000 rows if that is more."""

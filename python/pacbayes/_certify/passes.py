@@ -84,13 +84,27 @@ def take_survey(
 def _survey_of(
     learner: Learner, loss: Loss, seed: int, edges: Sequence[float], batch: Batch
 ) -> Survey:
-    X = batch.X.blocks if learner.reads_statistics else np.empty((batch.X.n_rows, 0))
-    parts = core.statistics_by_part(X, batch.y, split_of(batch, seed, edges), learner.threads)
+    X = batch.X if learner.sums_columns else batch.X.take(())
+    parts = _parts_of(seed, edges, learner.threads, batch._replace(X=X))
     size = learner.rows_held(batch.X.n_columns, loss)
     sample = sample_batch(seed, size, batch, finite=not learner.takes_any_rows)
-    return Survey([Statistics._wrap(sums) for sums in parts], sample)
+    return Survey(parts, sample)
 
 
 def _merge_surveys(left: Survey, right: Survey) -> Survey:
-    parts = list(map(operator.add, left.parts, right.parts))
-    return Survey(parts, merge_samples(left.sample, right.sample))
+    return Survey(_add_parts(left.parts, right.parts), merge_samples(left.sample, right.sample))
+
+
+def sum_parts(source: Source, seed: int, edges: Sequence[float], threads: int) -> list[Statistics]:
+    """The statistics of the rows between each edge and the next."""
+    parts: list[Statistics] = source.reduce(partial(_parts_of, seed, edges, threads), _add_parts)
+    return parts
+
+
+def _parts_of(seed: int, edges: Sequence[float], threads: int, batch: Batch) -> list[Statistics]:
+    parts = core.statistics_by_part(batch.X.blocks, batch.y, split_of(batch, seed, edges), threads)
+    return [Statistics._wrap(sums) for sums in parts]
+
+
+def _add_parts(left: list[Statistics], right: list[Statistics]) -> list[Statistics]:
+    return list(map(operator.add, left, right))

@@ -23,6 +23,8 @@ from pacbayes._data.sources import Source
 from pacbayes._data.splitting import Sample, sample_rows
 
 _FOLDS = 3
+# A design is learnt again once the held rows have grown by this factor.
+_GROWTH = 2.0
 _ROWS_OF_TYPICAL_ERRORS, _MOST_QUANTILES = 4000, 401
 
 
@@ -68,19 +70,33 @@ class Study:
         if plan.groups is not None:
             self.sizes = 1.0 * np.histogram(row_keys(plan.seed, plan.groups), plan.edges)[0]
         self.n_counted = int(self.sizes.sum())
-        self.aside = self._first(_FOLDS)
         self.scorer = Scorer(
             source, self.n_counted, learner.threads, plan.seed, plan.edges, self.grouped
         )
+        shown = list(map(self._first, range(_FOLDS, len(self._parts))))
+        self._shown = list(self._prepared(shown)) if learner.learns_design else shown
+        self.aside = self._shown[0]
 
     def before_each_block(self) -> Iterator[Seen]:
         """For each block, the rows with smaller keys than all of its own."""
-        yield self.aside
-        yield from map(self._first, range(_FOLDS + 1, len(self._parts)))
+        # Copies, so that the sum of each one's statistics is freed after its fit.
+        return map(replace, self._shown)
 
     def _first(self, n_parts: int) -> Seen:
-        edges = self._edges[: n_parts + 1]
-        return Seen(edges, self._parts[:n_parts], self._sample.below(edges[-1]), self.plan.seed)
+        edges, is_last = self._edges[: n_parts + 1], n_parts == len(self._parts) - 1
+        rows = self._sample.below(edges[-1])
+        return Seen(edges, self._parts[:n_parts], rows, self.plan.seed, is_last=is_last)
+
+    def _prepared(self, shown: list[Seen]) -> Iterator[Seen]:
+        """Runs of blocks share the design of the rows before the run, and one pass under it."""
+        while shown:
+            first, *later = shown
+            run = [first, *(s for s in later if len(s.rows.y) < _GROWTH * len(first.rows.y))]
+            prepared, parts, shown = self.learner.prepare(first), self._parts, shown[len(run) :]
+            if self.learner.reads_statistics:
+                rows = prepared.design.over(self.scorer.source)
+                parts = passes.sum_parts(rows, self.plan.seed, run[-1].edges, self.learner.threads)
+            yield from (replace(s, parts=parts[: len(s.parts)], prepared=prepared) for s in run)
 
     @cached_property
     def counted_rows(self) -> Sample:

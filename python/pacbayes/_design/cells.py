@@ -46,19 +46,16 @@ class CellReader:
     @classmethod
     def learn(cls, X: Any, y: Any, weights: Any, text: str | None) -> tuple[Self, Source]:
         """A reader of such rows, and these rows as cells."""
-        X, y, header = _arguments(X, y, text)
-        return cls._of(_numeric_source(X, y, weights, None), text, header)
+        reader, source = cls.with_source(X, y, weights, text, labels=False)
+        return reader, reader.over(source)
 
     @classmethod
     def learn_classes(
         cls, X: Any, y: Any, weights: Any, text: str | None
     ) -> tuple[Self, Source, NDArray[Any]]:
         """Likewise, with y as places among the classes, which come last."""
-        X, y, header = _arguments(X, y, text)
-        if text and (response := parse(text, header).response) and response.column is None:
-            raise ValueError(f"the classes must be a column as it stands, not {response.label}")
-        source = label_source(X, y, weights, incomplete="keep")
-        reader, cells = cls._of(source, text, header)
+        reader, source = cls.with_source(X, y, weights, text, labels=True)
+        cells = reader.over(source)
         rows = code_labels(cells, weighted=True, many=True)
         classes = rows.classes
         if source.classes is not None:
@@ -66,6 +63,18 @@ class CellReader:
         if isinstance(cells, ArraySource):
             return reader, ArraySource(next(rows.source.batches())), classes
         return reader, rows.source, classes
+
+    @classmethod
+    def with_source(
+        cls, X: Any, y: Any, weights: Any, text: str | None, *, labels: bool
+    ) -> tuple[Self, Source]:
+        """A reader of such rows, and these rows encoded, for `over`."""
+        X, y, header = _arguments(X, y, text)
+        if not labels:
+            return cls._of(_numeric_source(X, y, weights, None), text, header)
+        if text and (response := parse(text, header).response) and response.column is None:
+            raise ValueError(f"the classes must be a column as it stands, not {response.label}")
+        return cls._of(label_source(X, y, weights, incomplete="keep"), text, header)
 
     @classmethod
     def _of(cls, source: Source, text: str | None, header: tuple[str, ...]) -> tuple[Self, Source]:
@@ -82,7 +91,7 @@ class CellReader:
             if used is None or column.name in used
         )
         reader = cls(replace(encoding, features=features, keeps_blanks=True), text, header)
-        return reader, reader.over(source)
+        return reader, source
 
     def source(self, X: Any, y: Any, weights: Any, model: str) -> Source:
         """More rows to fit."""

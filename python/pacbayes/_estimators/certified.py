@@ -10,10 +10,12 @@ from sklearn.base import BaseEstimator
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import Columns, FloatArray, thread_count
-from pacbayes._base.description import Described, Description
+from pacbayes._base.description import Described, Description, Section
+from pacbayes._base.display import counted
 from pacbayes._base.draws import draws
 from pacbayes._base.errors import locate, warn
 from pacbayes._certify import engine
+from pacbayes._certify.additive_learner import Cells
 from pacbayes._certify.band import Band
 from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.grouping import with_groups
@@ -26,7 +28,9 @@ from pacbayes._data.groups import dependence_notes, first_rows_of
 from pacbayes._data.sources import Source
 from pacbayes._data.splitting import resolve_seed
 from pacbayes._design.features import Features, candidates, intact
+from pacbayes._design.table_design import TableDesign
 from pacbayes._design.user_code import refuse_saving
+from pacbayes._estimators.certified_additive import Additive
 from pacbayes._estimators.columns import (
     matching_columns,
     model_columns,
@@ -43,6 +47,10 @@ _MOST_COLUMNS = 2**23
 _MEAN_FUNCTION = (
     "These give the model's mean linear function. The certificate covers its predictions, "
     "which may also be clipped, averaged or drawn."
+)
+_LAST_MODEL = (
+    "This is the model that saw the most rows. The certificate covers predict, which may also "
+    "clip it and mix it with earlier ones, and none of the figures below."
 )
 
 
@@ -67,6 +75,7 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
     # The release's pickles lack these.
     _centring: Centring | None = None
     _typical_errors: FloatArray | None = None
+    _additive: Additive | None = None
 
     def summary(self) -> CertifiedSummary:
         """The certificate, which of this model's outputs it covers, and the model itself."""
@@ -80,6 +89,8 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         models = getattr(self._predictor.models, "centre", self._predictor.models)
         if self.estimator is None or not isinstance(models, AnyModels):
             raise AttributeError("estimators_ belongs to a model that was given an estimator")
+        if self._additive:
+            return self._additive.fitted(models, getattr(self, "classes_", None))
         return [function.estimator for function in models.functions]
 
     def _method(self, name: str, miss_rate: float | None = None) -> engine.Method:
@@ -98,19 +109,27 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         return intact(X) if any(item is not None for item in own_code) else X
 
     def _certify(
-        self, X: Any, rows: Source, groups: Any, learner: Learner, loss: Loss, how: engine.Method
+        self,
+        X: Any,
+        rows: Source,
+        groups: Any,
+        learner: Learner,
+        loss: Loss,
+        how: engine.Method,
+        additive: Additive | None,
     ) -> None:
-        rows = with_groups(rows, groups)
+        rows = with_groups(Cells(rows, additive.reader) if additive else rows, groups)
         notes = X.dependence_notes if isinstance(X, Source) else dependence_notes(first_rows_of(X))
         outcome, census = engine.certify(rows, candidates(self.features), learner, loss, how, notes)
         if outcome.certificate.notes:
             warn("\n".join(outcome.certificate.notes), TableWarning)
         design = outcome.features.filling or (rows.design and replace(rows.design, fills={}))
+        design = TableDesign(additive.reader.encoding) if additive else design
         is_ours = self.estimator is None
         self._centring = Centring.of_source(rows, design, self.n_threads) if is_ours else None
         self._adopt(outcome, census.n_columns)
         record_features(self, census.n_columns, census.names, design)
-        self._generator = draws([how.seed, 2])
+        self._generator, self._additive = draws([how.seed, 2]), additive
 
     def _adopt(self, outcome: engine.Outcome, n_features: int) -> None:
         features, predictor, self.certificate_, self._typical_errors = outcome
@@ -133,8 +152,7 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
     ) -> FloatArray:
         """What the certified predictor, or another function of its features, gives for each row."""
         require_fitted(self)
-        own = self._features
-        X = matching_columns(self, intact(X) if own.reads_frames or own.passes_frames else X)
+        own, X = self._features, self._columns(X)
         threads, pieces = thread_count(self.n_threads), []
         function = function or partial(
             self._predictor.predict, generator=self._generator, threads=threads
@@ -143,6 +161,13 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
             with locate(features.names, start):
                 pieces.append(function(features))
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces or [np.empty(0)])
+
+    def _columns(self, X: Any) -> Columns:
+        """New rows, as the features take them."""
+        if self._additive:
+            return self._additive.reader.cells(X, type(self).__name__)
+        own = self._features
+        return matching_columns(self, intact(X) if own.reads_frames or own.passes_frames else X)
 
     def _coverage(self) -> str:
         """Which outputs the certificate covers."""
@@ -153,6 +178,16 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         verdict = certificate._description().verdict
         assert verdict is not None
         verdict = verdict._replace(notes=[self._coverage(), *verdict.notes])
+        if self._additive and (last := self.estimators_):
+            found: Description = last[0]._description(context)
+            about = found.data._replace(title="Model", notes=[_LAST_MODEL, *found.data.notes])
+            return found._replace(
+                title=self._title,
+                sections=[about, *found.sections],
+                values=lambda: {"additive": found.values()},
+                data=Section("Data", lead=f"{counted(certificate.n_samples, 'row')} used."),
+                verdict=verdict,
+            )
         if self.features_ is not None or not hasattr(self, "coef_"):
             # There are no coefficients, or they are not those of the columns.
             return Description(self._title, verdict=verdict)
@@ -162,13 +197,14 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
 
     def _state(self) -> State:
         """What both kinds save of a model that is not just a linear classifier."""
-        for own_code in (self.estimator, *candidates(self.features)):
+        for own_code in () if self._additive else (self.estimator, *candidates(self.features)):
             refuse_saving(own_code)
         return {
             "predictor": self._predictor.to_state(),
             **self._features.to_state(),
             "n_features": model_columns(self)[0],
             "typical_errors": self._typical_errors,
+            **({"additive": self._additive.to_state()} if self._additive else {}),
         }
 
     def _restore(self, state: State, certificate: Certificate) -> None:
@@ -180,7 +216,11 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
             ):
                 raise ValueError(f"the columns in use are not among the model's {n_features}")
         width = n_features if columns is None else len(columns)
-        predictor = restore_predictor(state["predictor"], width)
+        if "additive" in state:
+            self._additive = Additive.from_state(state["additive"])
+            self.estimator = self._additive.unfitted()
+        reads = self._additive.reader.variables if self._additive else width
+        predictor = restore_predictor(state["predictor"], reads)
         if isinstance(predictor.models, Band) != isinstance(certificate._loss, OutsideInterval):
             raise ValueError("the model is not of the kind that its certificate covers")
         errors = state.get("typical_errors")

@@ -1,6 +1,7 @@
 """A classifier that comes with a proven bound on its error rate."""
 
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from pacbayes._design.inputs import advising_on_blanks
 from pacbayes._design.labels import code_labels, label_source, restore_classes
 from pacbayes._design.user_code import refuse_saving
 from pacbayes._estimators.certified import CertifiedEstimator
+from pacbayes._estimators.certified_additive import Additive
 from pacbayes._estimators.columns import (
     columns_state,
     require_fitted,
@@ -51,6 +53,7 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         What to fit; by default Bayesian logistic regression, of each class against the rest if
         there are more than two. Copies of it are fitted on rows that the bound does not count, so
         it may tune itself. It is given frames as they are, and must predict each row by itself.
+        An `AdditiveClassifier` also keeps every blank, and saves without pickle.
     delta : float
         The certificate is false with at most this probability.
     method : {"auto", "pac_bayes", "holdout", "sequential"}
@@ -110,7 +113,10 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         random row of a new group.
         """
         refuse_fit_arguments(refused)
-        source = label_source(self._columns_to_fit(X), y, incomplete=self.incomplete)
+        additive, source = Additive.of(self, X, y, labels=True) or (
+            None,
+            label_source(self._columns_to_fit(X), y, incomplete=self.incomplete),
+        )
         rows = code_labels(source, many=True)
         threads = thread_count(self.n_threads)
         by_sign = self.estimator is None and len(rows.classes) == 2
@@ -118,10 +124,12 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         if self.prior == "data_free":
             rows.require_fixed_columns()
         learner: Learner = LogisticLearner(threads) if by_sign else OneAgainstRestLearner(threads)
-        if self.estimator is not None:
+        if additive:
+            learner = additive.learner(self.n_threads)
+        elif self.estimator is not None:
             learner = EstimatorLearner(threads, self.estimator, rows.classes)
         loss = WrongSign() if by_sign else WrongClass()
-        self._certify(X, rows.source, groups, learner, loss, method)
+        self._certify(X, rows.source, groups, learner, loss, method, additive)
         self.classes_ = rows.classes
         return self
 
@@ -137,6 +145,10 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         Under PAC-Bayes they are in the right order, but not calibrated.
         """
         require_fitted(self)
+        if self._additive:
+            return self._values(
+                X, partial(self._function().probabilities, n_classes=len(self.classes_))
+            )
         if self.estimator is not None:
             return self._values(X, self._function().probabilities)
         scores = self.decision_function(X)

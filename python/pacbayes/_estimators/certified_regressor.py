@@ -21,6 +21,7 @@ from pacbayes._data.sources import ArraySource
 from pacbayes._data.splitting import refuse_fit_arguments
 from pacbayes._design.inputs import advising_on_blanks, as_source
 from pacbayes._estimators.certified import CertifiedEstimator
+from pacbayes._estimators.certified_additive import Additive
 from pacbayes._estimators.columns import (
     columns_state,
     with_parameters,
@@ -45,7 +46,8 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     estimator : scikit-learn regressor or pipeline, optional
         What to fit; by default Bayesian linear regression. Copies of it are fitted on rows that the
         bound does not count, so it may tune itself. It is given frames as they are, and must
-        predict each row by itself.
+        predict each row by itself. An `AdditiveRegressor` also reads files and Dask in full, keeps
+        every blank, and saves without pickle.
     loss : {"squared_error", "absolute_error", "tolerance", "relative", "interval"}
         What to bound: a mean error; the share of predictions that miss by more than a tolerance, or
         by more than that share of the true value; or the share of targets outside
@@ -83,6 +85,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
         The fitted transformer that the model uses.
     estimators_ : list
         The fitted copies of `estimator`: one from a hold-out, or else those that are averaged.
+        Of additive models, only the last.
     coef_, intercept_
         Of a linear model: the mean function of the features. `predict` also clips, and may draw:
         the certificate covers `predict`, not these.
@@ -124,18 +127,23 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
             name = "sequential" if averages else "holdout"
             name = "pac_bayes" if self.prior == "data_free" else name
         method = self._method(name, self.miss_rate)
-        source = as_source(self._columns_to_fit(X), y, incomplete=self.incomplete)
+        additive, source = Additive.of(self, X, y, labels=False) or (
+            None,
+            as_source(self._columns_to_fit(X), y, incomplete=self.incomplete),
+        )
         if source.has_class_target:
             raise ValueError("the target holds classes, not numbers: use CertifiedClassifier")
-        if isinstance(source, ArraySource) and source.batch.y.shape[1:] == (1,):
+        if not additive and isinstance(source, ArraySource) and source.batch.y.shape[1:] == (1,):
             warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
         threads = thread_count(self.n_threads)
         learner: Learner = LinearLearner(threads)
-        if self.estimator is not None:
+        if additive:
+            learner = additive.learner(self.n_threads)
+        elif self.estimator is not None:
             learner = EstimatorLearner(threads, self.estimator)
         if isinstance(loss, OutsideInterval):
             learner = BandLearner(threads, inner=learner)
-        self._certify(X, source, groups, learner, loss, method)
+        self._certify(X, source, groups, learner, loss, method, additive)
         return self
 
     def predict(self, X: Any) -> FloatArray:

@@ -230,7 +230,7 @@ class TableModel:
         fitted = self._fitted
         if self._certificate is None or self._certificate.predictor != "gibbs":
             return [fitted.predict(columns)]
-        used = fitted._features.of(columns)
+        used = fitted._features.of(fitted._columns(columns))
         predictor: Predictor = fitted._predictor
         return predictor.extreme_draws(used, thread_count(fitted.n_threads))
 

@@ -328,7 +328,7 @@ class AdditiveFit:
             Family(*state["family"]),
         )
         solution = (BlockFit if family.is_gaussian else FamilyFit).from_state(state["solution"])
-        statistics = Statistics._from_state(state["statistics"]) if family.is_gaussian else None
+        statistics = state["statistics"] and Statistics._from_state(state["statistics"])
         moments = Moments(*state["moments"])
         sizes = {len(moments.means), *(len(fit.coefficients) for fit in fits_of(solution))}
         if sizes != {design.n_columns} or len(moments.deviations) != len(design.addends):
