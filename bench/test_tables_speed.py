@@ -1,6 +1,7 @@
 """Whole fits to a million rows of 8 numbers and categories of 400, 150 and 30 levels."""
 
 import pytest
+import tabmat
 from glum import GeneralizedLinearRegressor
 
 import pacbayes as pb
@@ -15,13 +16,19 @@ LEVELS = (400, 150, 30)
     ("more", "rounds", "most"), [((), 9, 1 / 5), ((100_000,), 2, 1)], ids=["few", "many"]
 )
 def test_a_pandas_frame(cost, more, rounds, most):
-    """glum is given its penalty, and we search for ours."""
+    """glum is given its penalty, and we search for ours.
+
+    It gets the frame through tabmat, since its own checks would turn every cell into an object.
+    """
     X, y = frame_with_categories(*LEVELS, *more)
     rival = GeneralizedLinearRegressor(family="normal", alpha=1e-6, l1_ratio=0)
     if more:  # Its default solver would make a dense matrix of all the levels.
         rival.set_params(solver="lbfgs")
     ours = pb.BayesianRegressor()
-    assert cost(lambda: ours.fit(X, y), lambda: rival.fit(X, y), rounds=rounds) <= most
+    assert (
+        cost(lambda: ours.fit(X, y), lambda: rival.fit(tabmat.from_pandas(X), y), rounds=rounds)
+        <= most
+    )
 
 
 @pytest.mark.parametrize(("more", "limit"), [((), 50), ((100_000,), 2000)], ids=["few", "many"])
