@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "pacbayes/algebra/dense_cholesky.hpp"
+#include "pacbayes/algebra/products.hpp"
 
 namespace pacbayes {
 namespace {
@@ -19,8 +20,8 @@ enum class Verdict { dependent_features, exact_fit, clear };
 struct Probe {
   std::vector<Index> columns;
   Index excused = 0;  // The first ones are indicators or splines, which are dependent by design.
-  // For each, its coordinates on the levels of the largest category, and on the rows with none.
-  Matrix on_levels;
+  // What eliminating the largest category adds to their products' lower triangle, if there is one.
+  Matrix eliminated;
 };
 
 bool is_indicator(const Statistics& statistics, Index column) {
@@ -28,10 +29,11 @@ bool is_indicator(const Statistics& statistics, Index column) {
   return std::abs(statistics.cross(column, column, false).hi - sum) <= 1e-12 * sum;
 }
 
+// Each column's coordinates on the levels, and on the rows that have none.
 Matrix coordinates_on(const std::vector<Index>& levels, const Statistics& statistics,
                       const std::vector<Index>& columns) {
   const Index count = std::ssize(levels);
-  Matrix coordinates(std::ssize(columns), count > 0 ? count + 1 : 0);
+  Matrix coordinates(std::ssize(columns), count + 1);
   DoubleDouble rest = statistics.weight();
   for (Index k = 0; k < count; ++k) {
     const DoubleDouble weight = statistics.mean(levels[k]) * statistics.weight();
@@ -44,7 +46,7 @@ Matrix coordinates_on(const std::vector<Index>& levels, const Statistics& statis
     }
   }
   const double scale = rest.hi > 1e-12 * statistics.weight().hi ? 1 / std::sqrt(rest.hi) : 0;
-  for (Index i = 0; i < coordinates.rows() && count > 0; ++i) coordinates(i, count) *= scale;
+  for (Index i = 0; i < coordinates.rows(); ++i) coordinates(i, count) *= scale;
   return coordinates;
 }
 
@@ -79,7 +81,9 @@ Probe plan_probe(const Statistics& statistics, const Rows& x) {
   probe.columns.insert(probe.columns.end(), sparse.begin(), sparse.end());
   probe.columns.insert(probe.columns.end(), dense.begin(), dense.end());
   for (; j < statistics.columns(); ++j) probe.columns.push_back(j);
-  probe.on_levels = coordinates_on(levels, statistics, probe.columns);
+  if (levels.empty()) return probe;
+  probe.eliminated = Matrix(std::ssize(probe.columns), std::ssize(probe.columns));
+  subtract_square(coordinates_on(levels, statistics, probe.columns), probe.eliminated);
   return probe;
 }
 
@@ -88,8 +92,7 @@ Probe plan_probe(const Statistics& statistics, const Rows& x) {
 Verdict factorise_with_margin(const Statistics& statistics, const Probe& probe, double margin) {
   const auto product = [&](Index a, Index b) {
     const double sum = statistics.cross(probe.columns[a], probe.columns[b], true).hi;
-    const Index levels = probe.on_levels.columns();
-    return levels > 0 ? sum - dot(probe.on_levels.row(a), probe.on_levels.row(b), levels) : sum;
+    return probe.eliminated.rows() > 0 ? sum + probe.eliminated(a, b) : sum;
   };
   const auto reduced_square = [&](Index a) {
     const Index column = probe.columns[a];
