@@ -1,6 +1,7 @@
 """Runs one subcommand, and turns its failures into messages."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -37,7 +38,8 @@ def run(argv: Sequence[str] | None) -> int:
         return int(stop.code or 0)
     try:
         # Each command imports only what it needs: scikit-learn alone takes a second.
-        command = import_module(f"pacbayes._cli.{arguments.command}")
+        with _kept_for_good() if argv is None else contextlib.nullcontext():
+            command = import_module(f"pacbayes._cli.{arguments.command}")
         with _warnings_as_messages(), stopping.termination_as_exit():
             command.run(arguments)
             sys.stdout.flush()
@@ -60,6 +62,17 @@ def run(argv: Sequence[str] | None) -> int:
             console.discard(sys.stdout)
         return _USAGE if isinstance(error, console.UsageError) else _FAILURE
     return 0
+
+
+@contextlib.contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Modules last as long as the process, so searching them for garbage is wasted time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextlib.contextmanager
