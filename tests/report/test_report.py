@@ -112,3 +112,15 @@ def test_a_notebook_shows_the_result_of_a_fitted_estimator(name, options, shown)
     html = estimator._repr_mimebundle_()["text/html"]
     assert shown in Page(html[html.index('<div class="pacbayes') :]).texts["td"]
     assert HOSTILE[0] not in html
+
+
+def test_an_additive_page_draws_its_terms_and_keeps_names_as_text(tmp_path):
+    frame = hostile_frame()
+    frame["$a$"] = np.resize(["$\\x$", "<b>"], 80)
+    frame["<b>$y$"] += 5 * (frame["$a$"] == "<b>")
+    data, report = written(frame, tmp_path / "a.csv"), tmp_path / "a.html"
+    pair = ["--interactions", "$a$:$x_{"]
+    run("fit", data, "-t", "<b>$y$", "--additive", *pair, "--report", report)
+    page = Page(report.read_text(encoding="utf-8"))
+    assert not {"script", "b"} & set(page.tags)
+    assert {*HOSTILE, "$a$", "$\\x$", "<b>"} <= set(page.drawings()[0])

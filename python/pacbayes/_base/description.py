@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from pacbayes._base.display import html_table, printable, text_table
@@ -11,12 +12,13 @@ _WIDEST_PROSE = 100
 
 
 class Figure(NamedTuple):
-    """A plot, which only a page draws, by calling `plot` with `arguments` and `ax`."""
+    """A plot, which a page draws by calling `plot` with `arguments` and `ax`."""
 
     caption: str
     plot: str  # "module.function" under pacbayes.plot
     arguments: Mapping[str, Any]
     bars: int  # the height, as a number of bars
+    in_notebooks: bool = False  # whether it says enough to be worth the wait there too
 
 
 class Section(NamedTuple):
@@ -48,11 +50,16 @@ class Description(NamedTuple):
         return "\n\n".join(map(_section_text, self._in_order()))
 
     def as_html(self) -> str:
-        """A fragment without figures, which needs no style sheet."""
-        return "\n".join(
-            html_table(each.title, each.header, each.rows, each.sentences, lead=each.lead)
-            for each in self._in_order()
-        )
+        """A fragment for a notebook, which needs no style sheet."""
+        parts = []
+        for each in self._in_order():
+            parts.append(
+                html_table(each.title, each.header, each.rows, each.sentences, lead=each.lead)
+            )
+            if each.figure and each.figure.in_notebooks:
+                # By name, as the plot itself is: Matplotlib loads only when it is needed.
+                parts.append(resolve_name("pacbayes._report.page.figure_html")(each.figure))
+        return "\n".join(parts)
 
     def _in_order(self) -> list[Section]:
         """A certificate's statement is its heading, and so the first line."""

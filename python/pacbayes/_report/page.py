@@ -59,7 +59,7 @@ def write_page(path: PathLike, found: Description) -> None:
 def _section(section: Section) -> str:
     lead = f'<p class="lead">{escape(section.lead)}</p>' if section.lead else ""
     table = html_table("", section.header, section.rows, section.sentences)
-    figure = _figure(section.figure) if section.figure else ""
+    figure = figure_html(section.figure) if section.figure else ""
     return f"<section><h2>{escape(section.title)}</h2>{lead}{table}{figure}</section>"
 
 
@@ -67,7 +67,7 @@ def draw(figure: Figure, ax: Axes) -> None:
     resolve_name(f"pacbayes.plot.{figure.plot}")(**figure.arguments, ax=ax)
 
 
-def _figure(figure: Figure) -> str:
+def figure_html(figure: Figure) -> str:
     drawing = io.BytesIO()
     with matplotlib.rc_context(_DRAWING), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

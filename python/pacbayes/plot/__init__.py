@@ -1,5 +1,6 @@
 """Plots of results. Each draws on the Matplotlib axes `ax`, or on new ones, and returns them."""
 
+from pacbayes.plot._additive import effects
 from pacbayes.plot._certificates import certificate, certificates
 from pacbayes.plot._evidence import bound_curves, evidence_split, fits, sweep
 from pacbayes.plot._selection import inclusion_probabilities, model_comparison
@@ -8,6 +9,7 @@ __all__ = [
     "bound_curves",
     "certificate",
     "certificates",
+    "effects",
     "evidence_split",
     "fits",
     "inclusion_probabilities",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pacbayes._base.arrays import Columns, FloatArray
 from pacbayes._base.blocks import Category
 from pacbayes._base.description import Described, Description, Section
+from pacbayes._core.linear import LinearModel
 from pacbayes._design.additive_terms import (
     FIXED,
     GROUP,
@@ -90,7 +91,7 @@ class Effect(Described):
 
 
 def effect_of(model: AdditiveFit, name: Any, at: Any, level: float) -> Effect:
-    term, span = _find(model, name)
+    term, span = find_term(model, name)
     variables = model.design.variables
     if term.kind in (GROUP, RULES):
         if at is not None:
@@ -117,7 +118,7 @@ def effect_of(model: AdditiveFit, name: Any, at: Any, level: float) -> Effect:
     )
 
 
-def _find(model: AdditiveFit, name: Any) -> tuple[AdditiveTerm, slice]:
+def find_term(model: AdditiveFit, name: Any) -> tuple[AdditiveTerm, slice]:
     """By its name, or by its variables if no other term has just those."""
     design = model.design
     names = [term.name for term in design.addends]
@@ -242,3 +243,14 @@ def fixed_effects(model: AdditiveFit) -> tuple[list[str], FloatArray, FloatArray
         estimates.append(estimate)
         variances.append(variance)
     return [INTERCEPT] * design.has_intercept + names, np.array(estimates).T, np.sqrt(variances).T
+
+
+def rows_near(model: AdditiveFit, name: str) -> FloatArray:
+    """For each point of a shrunken term's effect, about the share of the rows that inform it."""
+    term, span = find_term(model, name)
+    means = model.moments.means[span]
+    if term.kind == RULES:
+        return means
+    X = Columns.of(tuple(term.rows(_grid(model.design.variables, term)[0], model.design.threads)))
+    total = LinearModel(np.zeros(len(means)), np.append(means, 0), np.empty((0, len(means) + 1)))
+    return total.predict(X.blocks, model.design.threads)

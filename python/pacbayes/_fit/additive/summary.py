@@ -11,17 +11,25 @@ import numpy as np
 
 from pacbayes._base.arrays import FloatArray, json_number
 from pacbayes._base.description import Described, Description, Figure, Section
-from pacbayes._design.additive_terms import GROUP, PAIR, RULES
+from pacbayes._design.additive_terms import GROUP, PAIR, RULES, SMOOTH
 from pacbayes._fit.additive.effects import fixed_effects
 from pacbayes._fit.additive.model import AdditiveFit, by_class
 from pacbayes._fit.families import FamilyFit
 
 _MOST_SHOWN = 40
+_MOST_DRAWN = 16
 _VANISHED = 0.01  # degrees of freedom
 
 
 def _plain(value: Any) -> Any:
     return json_number(value) if np.ndim(value) == 0 else [_plain(item) for item in value]
+
+
+def leading_terms(model: AdditiveFit) -> list[str]:
+    """Those that have not vanished, the most important first."""
+    importances = dict(zip(model.degrees, model.moments.deviations.tolist(), strict=True))
+    kept = [name for name, degrees in model.degrees.items() if degrees >= _VANISHED]
+    return sorted(kept, key=lambda name: -importances[name])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -109,7 +117,21 @@ class AdditiveSummary(Described):
         if vanished := [row for row in rows if row[2] < _VANISHED]:
             notes.append(f"These earn nothing, and vanish: {_listed([r[0] for r in vanished])}.")
         header = ("term", "kind", "degrees of freedom", "importance")
-        return Section("Terms", header, kept or vanished, notes)
+        return Section("Terms", header, kept or vanished, notes, self._effects())
+
+    def _effects(self) -> Figure | None:
+        leading = leading_terms(self.model)
+        if not (names := leading[: 6 if self.brief else _MOST_DRAWN]):
+            return None
+        which = "terms" if names == leading else f"{len(names)} most important terms"
+        caption = f"The {which}, each on its own scale, with {100 * self.level:.10g}% intervals."
+        terms = self.model.design.addends
+        if any(term.kind in (PAIR, RULES) for term in terms):
+            caption += " Pairs and rules carry part of their columns' effects."
+        if any(term.kind in (PAIR, SMOOTH) and len(term.variables) > 1 for term in terms):
+            caption += " A map is grey where the rows say too little."
+        arguments = {"model": self.model, "names": names, "level": self.level}
+        return Figure(caption, "_additive.sheet", arguments | {"classes": self.classes}, 12, True)
 
     def _outputs(self) -> list[str]:
         return [f" ({label})" for label in self.classes] if len(self.model.fits) > 1 else [""]
