@@ -51,6 +51,16 @@ def test_the_demo_runs_after_a_plain_install(tmp_path):
     assert "With 95% confidence" in done.stdout
 
 
+def test_additive_commands_run_after_a_plain_install(tmp_path):
+    rows = (f"{k % 17},{'abc'[k % 3]},{k % 17 + k % 3 + k % 5}\n" for k in range(90))
+    (tmp_path / "a.csv").write_text("x,g,y\n" + "".join(rows))
+    lines = ["fit a.csv -t y --additive -o m --report a.html", "update m a.csv", "predict m a.csv"]
+    code = f"from pacbayes._cli import main; sys.exit(any(main(x.split()) for x in {lines}))"
+    done = run_without_extras(code, tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "prediction,lower,upper" in done.stdout
+
+
 def test_the_extras_are_really_hidden(tmp_path):
     assert "No module named 'pandas'" in run_without_extras("import pandas", tmp_path).stderr
 

@@ -118,7 +118,7 @@ def require_two_classes(table: Table) -> None:
     classes = table.encoding.classes or []
     if len(classes) != 2:
         advice = (
-            " For more, see 'pacbayes certify', or certify_ensemble in Python."
+            " For more, see --additive, 'pacbayes certify', or certify_ensemble in Python."
             if len(classes) > 2
             else ""
         )

@@ -90,8 +90,8 @@ def _lay_out(figure: Figure, panels: Sequence[Panel], across: int) -> list[Axes]
     axes = []
     for i, row in enumerate(rows):
         for j, panel in enumerate(row):
-            # In a figure of its own, a panel's long labels do not squeeze the others.
-            part = figure.add_subfigure(grid[i, :] if panel.is_wide else grid[i, j])
-            axes.append(style(part.add_subplot()))
+            # In a grid of its own, a panel's long labels do not squeeze the others.
+            part = (grid[i, :] if panel.is_wide else grid[i, j]).subgridspec(1, 1)
+            axes.append(style(figure.add_subplot(part[0])))
             panel.draw(axes[-1])
     return axes

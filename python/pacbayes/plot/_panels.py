@@ -1,5 +1,6 @@
 """How each kind of additive term is drawn: as curves, sorted intervals or a map."""
 
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from pacbayes._base.arrays import FloatArray
 from pacbayes._data.columns import DATE
-from pacbayes._design.additive_terms import CURVE, FIXED, GROUP, PAIR, RULES, AdditiveTerm
+from pacbayes._design.additive_terms import CURVE, FIXED, GROUP, PAIR, RULES, SMOOTH, AdditiveTerm
 from pacbayes._design.variables import BLANK
 from pacbayes._fit.additive.effects import effect_of, find_term, rows_near
 from pacbayes._fit.additive.model import AdditiveFit
@@ -25,6 +26,7 @@ _MOST_RULES = 10
 _MOST_CLASSES = 10
 _MOST_RANKS = 1000
 _TAIL = 0.005  # of the rows, which a curve may leave out at an end that reaches far
+_LONG_EDGE = re.compile(r"(?<=[=>] )-?\d+\.\d{7,}(?!\S)|(?<!\S)-?\d+\.\d{7,}(?= <)")
 _PALETTE = (*COLORS, "#000000", "#8C564B", "#9467BD")
 
 
@@ -44,12 +46,16 @@ class _Axis(NamedTuple):
         return self.values.dtype.kind == "f"
 
     def labels(self) -> list[str]:
+        digits = 3
+        if self.is_numeric and (x := self.values[~np.isnan(self.values)]).size and np.ptp(x):
+            digits = max(int(np.log10(np.abs(x).max() / np.ptp(x))) + 2, digits)
+
         def label(value: Any) -> str:
             if isinstance(value, str) or np.isnan(value):
                 return value if isinstance(value, str) else BLANK
             if self.is_date:
                 return str(np.datetime64(round(value), "D"))
-            return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
+            return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
         return [label(value) for value in self.values.tolist()]
 
@@ -76,7 +82,8 @@ def panels_of(
     if len(model.fits) > 1:
         outputs = [*range(len(classes))] if of_class is None else [classes.index(of_class)]
         series = [str(classes[k]) for k in outputs]
-    unit, panels = _unit(model, classes), []
+    unit = _unit(model, classes)
+    panels: list[Panel] = []
     for name in names:
         term, effect = find_term(model, name)[0], effect_of(model, name, None, level)
         bands = np.array([effect.estimate, effect.lower, effect.upper])
@@ -155,10 +162,12 @@ def _panel(model: AdditiveFit, term: AdditiveTerm, values: _Values, shape: Seque
         return Panel(partial(_curves, curves))
     heights, lower, upper = bands[..., k]
     if term.kind != FIXED:
-        # A surface can reach any height where it is only extrapolated, and would set the scale.
+        heights = np.where(shares > 0, heights, np.nan)
+    if term.kind == SMOOTH:
+        # A spline can reach any height where it is only extrapolated, and would set the scale.
         importance = model.moments.deviations[model.design.addends.index(term)]
         widest = max(4 * importance, 4 * np.quantile(upper - lower, 0.25))
-        heights = np.where((shares > 0) & (upper - lower <= widest), heights, np.nan)
+        heights = np.where(upper - lower <= widest, heights, np.nan)
     n_lines = 0 if down.is_numeric else min(len(down.values), _MOST_MAPPED)
     return Panel(partial(_map, title, values.unit, axes, heights), n_lines)
 
@@ -196,7 +205,11 @@ def _legend(ax: Axes, values: _Values) -> None:
     if any(values.series):
         count = len(values.series)
         title = f"{_MOST_CLASSES} of {count:,}" if count > _MOST_CLASSES else None
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0.2}
+        place: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1, 1),
+            "borderaxespad": 0.2,
+        }
         ax.legend(title=title, fontsize="x-small", frameon=False, handlelength=1, **place)
 
 
@@ -205,11 +218,12 @@ def _curves(values: _Values, ax: Axes) -> None:
     known = ~np.isnan(axis.values)
     x = axis.values[known]
     if axis.is_date:
-        x = x + dates.date2num(np.datetime64(0, "D"))
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(maxticks=7, minticks=3))
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        x = x + dates.date2num(np.datetime64(0, "D"))  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
-        ax.locator_params(axis="x", nbins=6)
+        ax.locator_params(axis="x", nbins=4)
     ax.axhline(0, color="black", linewidth=0.6)
     span, count = np.ptp(x) or 1.0, min(len(values.series), _MOST_CLASSES)
     for k, (bands, color, name) in enumerate(_series(values)):
@@ -246,9 +260,10 @@ def _rules_panel(values: _Values, shares: FloatArray) -> Panel:
     order = np.argsort(-spread, kind="stable")[:_MOST_RULES]
     names = []
     for rule, share in zip(values.axes[0].values[order], shares[order], strict=True):
-        conditions = (textwrap.shorten(part, 60, placeholder=" …") for part in rule.split(" and "))
-        text = f"{' and '.join(conditions)} ({100 * share:.2g}% of rows)"
-        names.append("\n".join(map(plain_text, textwrap.wrap(text, 70))))
+        parts = _LONG_EDGE.sub(lambda edge: f"{float(edge[0]):.6g}", rule).split(" and ")
+        conditions = (textwrap.shorten(part, 60, placeholder=" …") for part in parts)
+        text = "\n".join(map(plain_text, textwrap.wrap(" and ".join(conditions), 60)))
+        names.append(f"{text} ({float(f'{100 * share:.2g}'):g}% of rows)")
     title = "rules" + f": {len(order)} of {len(shares):,}" * (len(order) < len(shares))
     draw = partial(_intervals, replace(values, title=title, bands=values.bands[:, order]), names)
     return Panel(draw, len(names) * max(2, *(name.count("\n") + 1 for name in names)), True)
@@ -294,14 +309,16 @@ def _map(title: str, unit: str, axes: Sequence[_Axis], heights: FloatArray, ax: 
     for dimension, (axis, ruler) in enumerate(zip(axes, (ax.xaxis, ax.yaxis), strict=True)):
         labels, name = axis.labels(), shortened(axis.name)
         if axis.is_numeric:
-            places = np.unique(np.linspace(0, len(labels) - 1, 3 if axis.is_date else 6).round())
+            room = 24 if axes[1].is_numeric else 16  # characters
+            count = 6 if dimension else min(max(room // max(map(len, labels)), 2), 6)
+            places = np.unique(np.linspace(0, len(labels) - 1, count).round().astype(int))
         else:
             sizes = np.abs(np.nan_to_num(heights)).max(axis=1 - dimension)
             kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_MAPPED])
             name += f" ({len(kept)} of {len(labels):,})" * (len(kept) < len(labels))
             heights, labels = heights.take(kept, dimension), [labels[j] for j in kept]
             places = np.arange(len(kept))
-        ruler.set_ticks(places + 0.5, [plain_text(shortened(labels[int(j)])) for j in places])
+        ruler.set_ticks(places + 0.5, [plain_text(shortened(labels[j])) for j in places])
         names.append(name)
     if not axes[0].is_numeric and len(heights) * max(map(len, axes[0].labels())) > 28:
         ax.tick_params(axis="x", labelrotation=90)
