@@ -201,6 +201,20 @@ def test_files_dask_and_polars_give_the_frames_model(formula, tmp_path, monkeypa
     np.testing.assert_allclose(model.predict(tmp_path / "0.csv"), expected[:1000], atol=1e-6)
 
 
+def test_a_dask_array_gives_the_arrays_model():
+    da = pytest.importorskip("dask.array")
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y = X[:, 0] > X[::-1, 1]
+    chunked = pb.AdditiveClassifier().fit(da.from_array(X, 100), da.from_array(y, 100))
+    whole = pb.AdditiveClassifier().fit(X, y)
+    np.testing.assert_allclose(chunked.predict_proba(X), whole.predict_proba(X), atol=1e-8)
+
+
+def test_a_negative_count_is_refused_at_its_row():
+    with pytest.raises(ValueError, match="y, row 599: a count must not be negative"):
+        pb.AdditiveRegressor(family="poisson").fit(shops(600)[0], np.append(np.ones(599), -1))
+
+
 def test_adding_rows_is_exact():
     frame, formula = panel().sample(frac=1, random_state=0), "y ~ x + k + (x | g)"
     first = ~frame.duplicated("g").to_numpy() | (np.arange(len(frame)) < 90)

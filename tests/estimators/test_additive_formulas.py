@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import optimize, stats
 
@@ -74,6 +75,16 @@ def test_correlated_slopes_maximise_the_dense_restricted_likelihood():
     variance = row @ (covariance + np.linalg.inv(X.T @ inverse @ X)) @ row
     lower, upper = model.credible_interval(new)
     assert (upper - lower)[0] / 2 == pytest.approx(1.98 * variance**0.5, rel=0.005)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_groups_of_one_or_two_rows_and_no_columns_at_all(convert):
+    frame = panel().assign(twins=lambda f: (f.index // 1.5).astype(int))
+    expected = pb.AdditiveRegressor("y ~ (1 | twins)").fit(frame).variances_
+    frame = convert(frame.assign(twins="t" + frame["twins"].astype(str)))
+    assert pb.AdditiveRegressor("y ~ (1 | twins)").fit(frame).variances_ == pytest.approx(expected)
+    mean = pb.AdditiveRegressor("y ~ 1").fit(frame).predict(frame)
+    np.testing.assert_allclose(mean, np.full(len(frame), frame["y"].mean()))
 
 
 def test_a_variance_on_the_boundary_is_reported():

@@ -11,22 +11,32 @@ namespace {
 
 constexpr Index rows_a_task = 8192;
 
-// How many of the increasing `edges` are below x. It has no branch that depends on x.
-Index count_below(Values edges, double x) {
-  if (edges.empty()) return 0;
-  Index first = 0;
-  for (Index size = std::ssize(edges); size > 1; size -= size / 2) {
-    first += static_cast<Index>(edges[first + size / 2 - 1] < x) * (size / 2);
-  }
-  return first + (edges[first] < x);
-}
-
-template <class Body>
-void for_rows(Index rows, const Execution& execution, const Body& body) {
+// Calls body(i, below) for each row, where `below` of the increasing `edges` are below value(i).
+// Several rows are bisected together and without branches, so that none waits for its last step.
+template <class Value, class Body>
+void for_places(Index rows, Values edges, const Execution& execution, const Value& value,
+                const Body& body) {
+  constexpr Index together = 8;
   parallel_for(execution, ceil_divide(rows, rows_a_task), [&](Index task, int) {
     const Index end = std::min(rows, (task + 1) * rows_a_task);
-    for (Index i = task * rows_a_task; i < end; ++i) body(i);
+    for (Index first = task * rows_a_task; first < end; first += together) {
+      std::array<double, together> x;
+      std::array<Index, together> below{};
+      for (Index k = 0; k < together; ++k) x[k] = value(std::min(first + k, end - 1));
+      for (Index size = std::ssize(edges); size > 0;) {
+        const Index half = std::max<Index>(size / 2, 1);
+        for (Index k = 0; k < together; ++k) {
+          below[k] += -static_cast<Index>(edges[below[k] + half - 1] < x[k]) & half;
+        }
+        size -= half;
+      }
+      for (Index k = 0; k < std::min(together, end - first); ++k) body(first + k, below[k]);
+    }
   });
+}
+
+auto at(Values x) {
+  return [x](Index i) { return x[i]; };
 }
 
 // append(i, part) adds the entries of row i. Each task has its own copy of it, and so of its state.
@@ -125,16 +135,15 @@ void append_products(std::span<const BandView> bands, Index row, Index cell, dou
 }  // namespace
 
 void level_codes(Values x, Values levels, Code blank, Code* codes, const Execution& execution) {
-  for_rows(std::ssize(x), execution, [&](Index i) {
-    const Index place = count_below(levels, x[i]);
+  for_places(std::ssize(x), levels, execution, at(x), [&](Index i, Index place) {
     const bool found = place < std::ssize(levels) && levels[place] == x[i];
     codes[i] = found ? static_cast<Code>(place) : std::isnan(x[i]) ? blank : no_code;
   });
 }
 
 void bin_codes(Values x, Values edges, Code* codes, const Execution& execution) {
-  for_rows(std::ssize(x), execution, [&](Index i) {
-    codes[i] = std::isnan(x[i]) ? no_code : static_cast<Code>(count_below(edges, x[i]));
+  for_places(std::ssize(x), edges, execution, at(x), [&](Index i, Index below) {
+    codes[i] = std::isnan(x[i]) ? no_code : static_cast<Code>(below);
   });
 }
 
@@ -145,14 +154,13 @@ void hat_rows(Values x, Values knots, Values places, bool blank, Code* codes, do
   }
   const Values inner = knots.subspan(1, knots.size() - 2);
   const auto last = static_cast<Code>(places.back());
-  for_rows(std::ssize(x), execution, [&](Index i) {
+  for_places(std::ssize(x), inner, execution, at(x), [&](Index i, Index k) {
     double* const out = values + 2 * i;
     if (std::isnan(x[i])) {
       codes[i] = blank_row(blank, last + 1, 2, out);
       return;
     }
     const double held = std::min(std::max(x[i], knots.front()), knots.back());
-    const Index k = count_below(inner, held);
     const double share = (held - knots[k]) / (knots[k + 1] - knots[k]);
     const double place = places[k] + share * (places[k + 1] - places[k]);
     codes[i] = std::min(static_cast<Code>(place), last - 1);
@@ -165,16 +173,17 @@ void CubicSpline::rows(Values x, Code* codes, double* values, const Execution& e
   const Index size = functions(), band = width();
   const double low = knots[3], high = knots[knots.size() - 4];
   const Values inner = knots.subspan(4, knots.size() - 8);
-  for_rows(std::ssize(x), execution, [&](Index i) {
+  const auto held = [&](Index i) {
+    const double turns = cyclic ? std::floor((x[i] - low) / (high - low)) : 0;
+    return std::min(std::max(x[i] - turns * (high - low), low), high);
+  };
+  for_places(std::ssize(x), inner, execution, held, [&](Index i, Index first) {
     double* const out = values + band * i;
     if (std::isnan(x[i])) {
       codes[i] = blank_row(blank, size, band, out);
       return;
     }
-    const double turns = cyclic ? std::floor((x[i] - low) / (high - low)) : 0;
-    const double held = std::min(std::max(x[i] - turns * (high - low), low), high);
-    const Index first = count_below(inner, held);
-    const auto four = cubic_values(&knots[first + 3], held);
+    const auto four = cubic_values(&knots[first + 3], held(i));
     codes[i] = cyclic ? 0 : static_cast<Code>(first);
     std::fill_n(out, band, 0.0);
     for (Index k = 0; k < 4; ++k) out[cyclic ? (first + k) % size : k] += four[k];

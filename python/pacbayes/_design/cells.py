@@ -183,9 +183,23 @@ def _arguments(X: Any, y: Any, text: str | None) -> tuple[Any, Any, tuple[str, .
         raise ValueError(f"the `formula` reads {listed(lacking)}, which is y and not a column of X")
     if not is_named:
         return X, y, header
-    used = [label for label in labels if label in formula.columns]
-    chosen = X.select(used) if hasattr(X, "select") and not hasattr(X, "iloc") else X[used]
-    return chosen, _response(X, formula) if y is None else y, header
+    return _chosen(X, labels, formula), _response(X, formula) if y is None else y, header
+
+
+def _chosen(frame: Any, labels: list[str], formula: Formula) -> Any:
+    """The formula's columns. A group's text is labels, however few rows each has."""
+    # A frame without columns may forget its length.
+    wanted = formula.columns or (formula.response.columns if formula.response else ())
+    used = [label for label in labels if label in wanted] or labels[:1]
+    if is_dask(frame):
+        return frame[used]
+    import narwhals
+
+    chosen = narwhals.from_native(frame[used] if hasattr(frame, "iloc") else frame.select(used))
+    groups = {name for group in formula.groups for name in group.factors}
+    texts = [name for name in groups if chosen.schema[name] == narwhals.String]
+    as_labels = (narwhals.col(name).cast(narwhals.Categorical) for name in texts)
+    return (chosen.with_columns(*as_labels) if texts else chosen).to_native()
 
 
 def _response(frame: Any, formula: Formula) -> Any:

@@ -145,6 +145,15 @@ class Hats(Factor):
     def points(self, count: int) -> FloatArray:
         return _with_blank(self.knots, self.blank)
 
+    @property
+    def precision(self) -> FloatArray:
+        """Of heights of variance 1 whose correlation falls by a factor of e over half the range."""
+        count = self.size - self.blank
+        correlation = np.exp(-2 / (count - 1))
+        steps = (np.eye(count) - correlation * np.eye(count, k=-1)) / np.sqrt(1 - correlation**2)
+        steps[0, 0] = 1
+        return _bordered(steps.T @ steps, self.blank, 1.0)
+
 
 @dataclass(frozen=True, eq=False)
 class Curve(Hats):
@@ -159,14 +168,20 @@ class Curve(Hats):
 
     @cached_property
     def penalty(self) -> FloatArray:
+        # These calls wake none of OpenBLAS's threads, which would spin through the next pass.
+        from scipy.linalg import eigh_tridiagonal
+
         gaps = np.diff(self.positions)
         root_mass = np.sqrt(np.convolve(gaps, [0.5, 0.5]))
-        slopes = np.diff(np.diag(1 / root_mass), axis=0) / np.sqrt(gaps)[:, np.newaxis]
-        squared_frequencies, waves = np.linalg.eigh(slopes.T @ slopes)
+        squared_frequencies, waves = eigh_tridiagonal(
+            np.convolve(1 / gaps, [1, 1]) / root_mass**2,
+            -1 / (gaps * root_mass[1:] * root_mass[:-1]),
+            lapack_driver="stemr",
+        )
         # The constant, and a blank, are as free as the slowest wave.
         precisions = np.maximum(squared_frequencies / squared_frequencies[1], 1)
         root = waves * root_mass[:, np.newaxis] * precisions ** (self.smoothness / 4)
-        return _bordered(root @ root.T, self.blank, 1.0)
+        return _bordered(np.einsum("ik,jk->ij", root, root), self.blank, 1.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,7 +129,10 @@ def _is_typed(X: Any, incomplete: str, like: Encoding | None) -> bool:
 def _learn_encoding(X: Any) -> Encoding:
     """The kinds of the columns. The levels and blanks are left to the rows."""
     if is_dask(X):
-        X = X._meta if has_only_numbers(X._meta) else X.partitions[0].compute()
+        if not hasattr(X, "columns"):  # an array's `_meta` has no columns
+            X = np.empty((0, *X.shape[1:]))
+        else:
+            X = X._meta if has_only_numbers(X._meta) else X.partitions[0].compute()
     if (labels := labels_of(X)) is None:
         X = as_columns(X).to_numpy()
     is_named = labels is not None and all(isinstance(label, str) for label in labels)

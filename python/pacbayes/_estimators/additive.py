@@ -18,13 +18,11 @@ from pacbayes._estimators.columns import record_features, require_fitted
 from pacbayes._estimators.notebook import ShowsResult
 from pacbayes._fit.additive.effects import Effect, effect_of, fixed_effects
 from pacbayes._fit.additive.model import AdditiveFit, by_class, fit_additive
-from pacbayes._fit.additive.priors import GAUSSIAN, Family
+from pacbayes._fit.additive.priors import COUNTS, GAUSSIAN, Family
 from pacbayes._fit.additive.search import checked_interactions
 from pacbayes._fit.additive.summary import AdditiveSummary
 from pacbayes._fit.families import FamilyFit
 from pacbayes._fit.sections import Context
-
-FAMILIES = (GAUSSIAN, "poisson", "negative_binomial")
 
 
 class _Additive(ShowsResult, BaseEstimator):
@@ -294,7 +292,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         return solution
 
     def _options(self) -> State:
-        require_choice("`family`", self.family, FAMILIES)
+        require_choice("`family`", self.family, (GAUSSIAN, *COUNTS))
         return super()._options() | {"family": self.family}
 
 

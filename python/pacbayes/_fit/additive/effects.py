@@ -122,7 +122,7 @@ def find_term(model: AdditiveFit, name: Any) -> tuple[AdditiveTerm, slice]:
     """By its name, or by its variables if no other term has just those."""
     design = model.design
     names = [term.name for term in design.addends]
-    wanted = set(name.split(":") if isinstance(name, str) else map(str, name))
+    wanted = set(map(str, name) if isinstance(name, list | tuple) else str(name).split(":"))
     reads = [{design.variables.names[j] for j in term.variables} for term in design.addends]
     found = [k for k, each in enumerate(names) if each == name]
     found = found or [k for k, each in enumerate(reads) if each == wanted and names[k] != RULES]

@@ -3,23 +3,24 @@
 import dataclasses
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import Columns, FloatArray, require_data
-from pacbayes._base.errors import LocatedOverflow, locate, warn
+from pacbayes._base.errors import LocatedError, LocatedOverflow, locate, warn, warn_of_shares
 from pacbayes._core import terms as core
 from pacbayes._core.linear import LinearModel
-from pacbayes._data.sources import ArraySource, Source
+from pacbayes._data.sources import ArraySource, Batch, Source
 from pacbayes._design.additive import AdditiveDesign
 from pacbayes._design.additive_terms import GROUP, LEVELS, AdditiveTerm, same_terms
 from pacbayes._design.formula_terms import counted_factors
 from pacbayes._design.overview import take_overview
 from pacbayes._design.variables import Variables
 from pacbayes._fit.additive.priors import (
+    COUNTS,
     Family,
     Solution,
     blocks_of,
@@ -58,8 +59,11 @@ def fit_additive(
     threads: int,
 ) -> "AdditiveFit":
     """Both steps on the same rows: one pass for the design, and one more for a Gaussian."""
+    if family.name in COUNTS:  # here, where a bad row's position is still known
+        cells.reduce(partial(_require_counts, variables), max)
     overview = take_overview(cells, variables, counted_factors(variables), seed)
     require_data(overview.weight, 1)
+    warn_of_shares(overview.weight, overview.n_rows)
     design, start = learn_design(variables, overview, family, interactions, threads)
     rows = design.over(cells)
     if not family.is_gaussian and isinstance(cells, ArraySource):
@@ -70,6 +74,12 @@ def fit_additive(
     solution = maximise_evidence(design, rows, family, start)
     solution.warn()
     return AdditiveFit(design, family, None, solution, _moments(design, statistics, solution))
+
+
+def _require_counts(variables: Variables, batch: Batch) -> bool:
+    if (negative := variables.response(batch) < 0).any():
+        raise LocatedError("a count must not be negative", "y", int(negative.argmax()), [])
+    return True
 
 
 def _moments(design: AdditiveDesign, statistics: Statistics, solution: Solution) -> Moments:
@@ -122,7 +132,6 @@ class AdditiveFit:
     def _solve(self, start: Solution | None) -> Solution:
         assert self.statistics is not None
         solution = maximise_evidence(self.design, self.statistics, self.family, start)
-        self.statistics._warn_of_shares()
         solution.warn()
         self._solution = solution
         return solution

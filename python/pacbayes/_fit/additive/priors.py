@@ -8,13 +8,13 @@ import numpy as np
 from pacbayes._base.arrays import FloatArray
 from pacbayes._data.sources import Source
 from pacbayes._design.additive import AdditiveDesign
-from pacbayes._design.additive_terms import FIXED, GROUP, RULES, SMOOTH, AdditiveTerm
-from pacbayes._design.factors import Cubic, Curve
+from pacbayes._design.additive_terms import FIXED, GROUP, PAIR, RULES, SMOOTH, AdditiveTerm, Product
+from pacbayes._design.factors import Cubic, Curve, Hats
 from pacbayes._fit.blocks import Block, BlockFit, fit_blocks
 from pacbayes._fit.families import FamilyFit, fit_family
 from pacbayes._tables.statistics import Statistics
 
-GAUSSIAN = "gaussian"
+GAUSSIAN, COUNTS = "gaussian", ("poisson", "negative_binomial")
 _TOLERANCE = 0.5
 Solution = BlockFit | FamilyFit
 
@@ -41,6 +41,8 @@ def blocks_of(term: AdditiveTerm, start: int) -> Iterator[Block]:
             start += part.size
     elif term.kind == GROUP:
         yield Block(term.name, start, term.size, width=len(term.parts), correlated=term.correlated)
+    elif term.kind == PAIR and isinstance(pair := term.parts[0], Product) and not pair.is_category:
+        yield Block(term.name, start, term.size, penalties=(_pair_penalty(pair),))
     elif isinstance(first, Curve):
         yield Block(term.name, start, term.size, penalties=(first.penalty,))
     else:
@@ -49,6 +51,15 @@ def blocks_of(term: AdditiveTerm, start: int) -> Iterator[Block]:
 
 def _numbered(term: AdditiveTerm, k: int) -> str:
     return f"{term.name} #{k + 1}" if k else term.name
+
+
+def _pair_penalty(pair: Product) -> FloatArray:
+    """Levels are independent, and neighbouring hats are alike."""
+    penalty = np.ones((pair.size, pair.size))
+    for factor, places in zip(pair.factors, np.unravel_index(pair.cells, pair.shape), strict=True):
+        own = factor.precision if isinstance(factor, Hats) else np.eye(factor.size)
+        penalty *= own[np.ix_(places, places)]
+    return penalty
 
 
 def _smooth_penalties(splines: list[Cubic]) -> tuple[FloatArray, ...]:

@@ -48,11 +48,11 @@ _LEVELS = 1000  # of each category but the largest, which costs little
 _SEARCHED_VARIABLES = 48
 _PAIRS, _PAIR_COLUMNS = 12, 500  # in each of two rounds
 _RULES, _ROUNDS = 200, 2  # in each round, for each of up to four outputs
-_COLUMN_COST = 0.25  # in nats
+_COLUMN_COST = 0.05  # in nats
 _ROUGH_TOLERANCE = 5.0  # of a fit that only gives residuals
 
 _LARGEST_ERROR = 3.0  # in standard deviations, so that no term is added for an outlier
-_TREES: dict[str, Any] = {"most_conditions": 4, "leaves": 32, "patience": 5, "least_gain": 0.5}
+_TREES: dict[str, Any] = {"most_conditions": 4, "leaves": 16, "patience": 8, "least_gain": 0.5}
 _DOUBT = 2.0, 1.0  # in standard errors: of the first rules, and of more
 
 
