@@ -1,11 +1,13 @@
 """`pacbayes certify`."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pacbayes._cli import files, results, sign_off
+from pacbayes._cli import additive, files, results, sign_off
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.fit import require_two_classes
 from pacbayes._design.table_design import TableDesign
@@ -24,6 +26,7 @@ def run(arguments: Namespace) -> None:
         raise UsageError("certify refuses --weights: copies of a row are not independent rows")
     if arguments.target_range and not arguments.target_range[0] < arguments.target_range[1]:
         raise UsageError("--target-range takes the low end first, and a higher one second")
+    is_additive = additive.is_wanted(arguments)
     files.check_outputs(arguments)
     if arguments.predictions:
         sign_off.run(arguments)
@@ -32,12 +35,26 @@ def run(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in ("delta", "method", "predictor", "prior")}
     options |= {"random_state": arguments.seed, "n_threads": arguments.threads}
     with Progress("certifying") as progress:
-        table = files.open_table(arguments, progress, groups=arguments.groups)
-        if sign_off.implied_loss(arguments) != "zero_one":
-            model = _regression(table, arguments, options)
+        opener = additive.open_table if is_additive else files.open_table
+        read = partial(opener, arguments, progress, groups=arguments.groups)
+        table, of_classes = read(), sign_off.implied_loss(arguments) == "zero_one"
+        if is_additive:
+            options["estimator"] = _additive_estimator(arguments, of_classes)
+        if of_classes:
+            model = _classifier(table := _as_classes(table, arguments, read), options)
         else:
-            model = _classifier(table := _as_classes(table, arguments, progress), options)
+            model = _regression(table, arguments, options)
     results.deliver(model, arguments, table.notes)
+
+
+def _additive_estimator(arguments: Namespace, of_classes: bool) -> Any:
+    from pacbayes._estimators.additive import AdditiveClassifier, AdditiveRegressor
+
+    if arguments.method == "pac_bayes" or arguments.prior != "learnt":
+        raise UsageError(
+            "an additive model has no --prior, and its --method is sequential or holdout"
+        )
+    return (AdditiveClassifier if of_classes else AdditiveRegressor)(**additive.options(arguments))
 
 
 def _regression(table: Table, arguments: Namespace, options: dict[str, Any]) -> TableModel:
@@ -55,28 +72,30 @@ def _regression(table: Table, arguments: Namespace, options: dict[str, Any]) -> 
         miss_rate=arguments.miss_rate,
         **options,
     ).fit(table)
+    if estimator.estimator is not None:
+        return TableModel._of_estimator(estimator, table.encoding, RowCounts.of(table))
     # Intervals, updates and the page's evidence need the sums, which cost one more pass.
     wanted = arguments.output or arguments.report
     statistics = table.statistics(n_threads=arguments.threads) if wanted else None
     return TableModel(estimator, TableDesign(table.encoding), RowCounts.of(table), statistics)
 
 
-def _as_classes(table: Table, arguments: Namespace, progress: Progress) -> Table:
+def _as_classes(table: Table, arguments: Namespace, read: Callable[..., Table]) -> Table:
     """A target of numbers may be the labels of two classes."""
     if table.has_class_target:
         return table
     if "-" in arguments.files or len(np.unique(next(table.batches()).y)) > 2:
         raise UsageError(_CHOOSE_A_LOSS)
-    categorical = [*arguments.categorical, arguments.target]
-    return files.open_table(arguments, progress, categorical=categorical, groups=arguments.groups)
+    return read(categorical=[*arguments.categorical, arguments.target])
 
 
 def _classifier(table: Table, options: dict[str, Any]) -> TableModel:
     from pacbayes._estimators.certified_classifier import CertifiedClassifier
 
-    if options["method"] == "sequential" and len(table.classes or ()) == 2:
+    is_linear = "estimator" not in options
+    if is_linear and options["method"] == "sequential" and len(table.classes or ()) == 2:
         raise UsageError("for a target of two classes, --method is pac_bayes or holdout")
     if len(table.classes or ()) < 2:
         require_two_classes(table)
     estimator = CertifiedClassifier(**options).fit(table)
-    return TableModel(estimator, TableDesign(table.encoding), RowCounts.of(table))
+    return TableModel._of_estimator(estimator, table.encoding, RowCounts.of(table))

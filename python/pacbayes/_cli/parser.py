@@ -209,11 +209,13 @@ def _certify(commands: Any) -> None:
         "houses.csv --target price --miss-rate 0.1",
         "visits.csv --target cost --loss interval --miss-rate 0.1 --groups patient",
         "customers.csv --target churned --categorical churned",
+        "houses.csv --target price --additive --tolerance 10%",
         "test.csv --target price --predictions estimate --tolerance 10% --by region",
         "test.csv --target fraud --predictions score --recall 0.9 --report sign-off.html",
     )
     flags.add_files(parser)
-    flags.add_columns(parser)
+    flags.add_columns(parser, needs_target=False)
+    flags.add_additive(parser)
     group = parser.add_argument_group(
         "what to bound",
         "A numeric target needs one of these. For a target of classes, give none:\n"

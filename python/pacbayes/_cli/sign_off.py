@@ -22,6 +22,7 @@ from pacbayes._files.named_columns import NamedColumns
 _ONLY_WITH_PREDICTIONS = ("positive", "classes", "by", "recall", "precision")
 _ONLY_FOR_FITTING: dict[str, Any] = {"columns": None, "drop": [], "seed": None}
 _ONLY_FOR_FITTING |= {"method": "auto", "predictor": "fixed", "prior": "learnt"}
+_ONLY_FOR_FITTING |= {"additive": False, "formula": None}
 _NOT_FOR_THRESHOLDS = ("loss", "classes", "by", "tolerance", "miss_rate", "target_range")
 _LABELLED_ONLY = "It covers only rows whose target is not missing."
 

@@ -34,8 +34,10 @@ class CellReader:
     def variables(self) -> Variables:
         columns = self.encoding.features
         if self.text is not None:
+            # In the formula's order, so that a certificate's split does not follow the file's.
+            named = {column.name: column for column in columns}
             used = parse(self.text, self.header).columns
-            columns = tuple(column for column in columns if column.name in used)
+            columns = tuple(named[name] for name in used if name in named)
         return Variables(columns, self.text, self.header)
 
     @property

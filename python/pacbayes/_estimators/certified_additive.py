@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import require_choice, thread_count
 from pacbayes._certify.additive_learner import AdditiveLearner
@@ -48,7 +50,8 @@ class Additive(NamedTuple):
             return []
         estimator = self.unfitted()._adopt(self.reader, last.fit, self.options)
         if last.codes is not None:
-            estimator.classes_ = classes[last.codes]
+            labels, own = self.reader.encoding.classes, classes[last.codes]  # a table gives codes
+            estimator.classes_ = own if labels is None else np.array(labels)[own.astype(int)]
         return [estimator]
 
     def to_state(self) -> State:

@@ -124,9 +124,11 @@ class TableModel:
             raise TypeError(f"encoding must be a table's encoding; got {type(encoding).__name__}")
         estimator._to_state()  # raises if it is not fitted, or needs pickle
         fitted = estimator._posterior if kind == "BayesianRegressor" else estimator
-        if kind in kinds.ADDITIVE:
-            # It keeps its own encoding of the columns that it reads, and its classes' labels.
-            encoding = replace(estimator._reader.encoding, targets=encoding.targets)
+        certified = getattr(estimator, "_additive", None)
+        if kind in kinds.ADDITIVE or certified:
+            # It keeps its own encoding of the columns that it reads.
+            reader = certified.reader if certified else estimator._reader
+            encoding = replace(reader.encoding, targets=encoding.targets)
         return cls(fitted, TableDesign(encoding), counts)
 
     @property
