@@ -187,6 +187,15 @@ def test_a_lone_class_among_the_uncounted_rows_is_always_predicted(keys_from_the
     assert "confidence" in str(model.summary())
 
 
+@pytest.mark.usefixtures("keys_from_the_seed_alone")
+def test_only_the_first_snapshot_and_not_its_folds_needs_rows_enough_for_the_plain_terms():
+    rng, n_aside = np.random.default_rng(0), np.count_nonzero(row_keys(0, 0, 100) < 0.2)
+    X, y = rng.normal(size=(100, n_aside)), rng.uniform(*RANGE, size=100)
+    assert regressor("~ .").fit(X[:, 3:], y).certificate_.terms["n"] == 100 - n_aside
+    with pytest.raises(ValueError, match="in the rows set aside for fitting, too few rows"):
+        regressor("~ .").fit(X, y)
+
+
 def test_bad_input_is_named():
     X, y = shops(200)
     with pytest.raises(ValueError, match=r"abs\(y\) cannot be undone"):

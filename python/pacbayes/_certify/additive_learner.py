@@ -1,6 +1,7 @@
 """The additive model as a learner. Its rows are cells: see `Variables`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -60,6 +61,17 @@ def _checked_cells(reader: CellReader, batch: Batch) -> Batch:
     return batch
 
 
+@contextmanager
+def _naming_the_part() -> Iterator[None]:
+    """All the rows together may well have the levels, or the number, that these lack."""
+    try:
+        yield
+    except ValueError as error:
+        if type(error) is not ValueError:
+            raise
+        raise ValueError(f"in the rows set aside for fitting, {error}") from None
+
+
 class _Preparation(NamedTuple):
     design: AdditiveDesign
     # The search's last fit, and the classes that it had.
@@ -101,7 +113,10 @@ class AdditiveLearner(Learner):
         overview = take_overview(
             ArraySource(cells), variables, counted_factors(variables), self.seed
         )
-        found, start = learn_design(variables, overview, family, self.interactions, self.threads)
+        with _naming_the_part():
+            found, start = learn_design(
+                variables, overview, family, self.interactions, self.threads
+            )
         design = OpenDesign(variables, found.addends, found.identity_link, self.threads)
         return _Preparation(design, start, codes)
 
@@ -115,7 +130,8 @@ class AdditiveLearner(Learner):
             start = None
         from_sums = self.reads_statistics and seen.prepared is not None
         rows = None if from_sums else ArraySource(design._of_batch(cells))
-        solution = maximise_evidence(design, rows or seen.statistics, family, start)
+        with _naming_the_part():
+            solution = maximise_evidence(design, rows or seen.statistics, family, start)
         weights: FloatArray = np.array([fit.weights for fit in fits_of(solution)])
         whole = None
         if seen.is_last:
@@ -125,6 +141,14 @@ class AdditiveLearner(Learner):
                 design, family, None, solution, _moments(design, statistics, solution)
             )
         return AnyModels((Snapshot(design, family, weights, codes, whole),), loss.clip)
+
+    def cross_validate(self, seen: Seen, loss: Loss) -> FloatArray:
+        """Where a fold has too few rows for the terms, the whole's own predictions must do."""
+        try:
+            return super().cross_validate(seen, loss)
+        except ValueError:
+            whole = self.fit(replace(seen, is_last=False), loss)
+            return whole.average(seen.rows.X, np.ones(1), self.threads)
 
     def of_errors(self) -> Learner:
         """A formula is about the target, so the errors get a plain term for each of its columns."""
