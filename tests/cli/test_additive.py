@@ -1,6 +1,7 @@
 """Additive models through the commands."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import pacbayes as pb
@@ -140,3 +141,11 @@ def test_mistakes_in_a_formula_are_pointed_at(table):
     assert "--formula. Did you mean 'size'?" in error_of("fit", table, "--formula", "price ~ sizee")
     *_, line, carets = error_of("fit", table, "--formula", "price ~ age + ln(size)").splitlines()
     assert line[carets.index("^") :].startswith("ln")
+
+
+def test_a_formula_of_the_mean_alone_agrees_with_a_polars_frame(table, saved):
+    frame = pl.read_csv(table)
+    run("fit", table, "--formula", "price ~ 1", "-o", saved)
+    expected = pb.AdditiveRegressor("price ~ 1").fit(frame).predict(frame)
+    np.testing.assert_allclose(expected, np.full(300, frame["price"].mean()))
+    np.testing.assert_allclose(run("predict", saved, table).column("prediction"), expected)

@@ -54,7 +54,7 @@ def test_terms_and_axes_can_be_chosen(model):
     with pytest.raises(ValueError, match="no term 'sise'"):
         pb.plot.effects(model, ["sise"])
     with pytest.raises(TypeError, match="additive model"):
-        pb.plot.effects(pb.BayesianRegressor())
+        pb.plot.effects(pb.CertifiedRegressor(estimator=model))
 
 
 def test_a_map_has_its_first_variable_across_and_is_grey_without_rows():

@@ -43,7 +43,7 @@ def effects(
     """
     from pacbayes._estimators.additive import AdditiveClassifier, AdditiveRegressor
 
-    estimator = getattr(model, "estimator", model)
+    estimator = getattr(model, "_fitted", model)  # of a model that was loaded with its table
     if not isinstance(estimator, AdditiveRegressor | AdditiveClassifier):
         raise TypeError(f"effects draws an additive model; got a {type(estimator).__name__}")
     fit, classes = estimator._model, estimator._labels()
