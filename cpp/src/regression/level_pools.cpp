@@ -21,10 +21,10 @@ LevelPools::LevelPools(const Arrowhead& sums, std::span<const double> scales,
   std::vector<std::pair<Index, std::span<const Index>>> worthy;
   for (auto first = order.begin(), end = first; first != order.end(); first = end) {
     Index products = 0;
-    do {
+    for (; end != order.end() && kind(*end) == kind(*first); ++end) {
       const Index entries = border.starts[*end + 1] - border.starts[*end];
       products += entries * (entries + 1) / 2;
-    } while (++end != order.end() && kind(*end) == kind(*first));
+    }
     if (products > 2 * cells) worthy.emplace_back(products, std::span(first, end));
   }
   std::ranges::stable_sort(worthy, {}, [](const auto& peers) { return -peers.first; });
