@@ -23,7 +23,8 @@ def test_categories(cost, weighted):
     )
     rival, weights = tabmat.from_pandas(frame), np.random.default_rng(0).random(len(y))
     given = weights if weighted else None
-    cost(lambda: pb.Statistics().update(X, y, given), lambda: rival.sandwich(weights))
+    ratio = cost(lambda: pb.Statistics().update(X, y, given), lambda: rival.sandwich(weights))
+    assert weighted or ratio <= 1 / 2
 
 
 def test_sparse_rows(cost):
@@ -34,7 +35,7 @@ def test_sparse_rows(cost):
     X = sparse.csr_array((generator.standard_normal(len(indices)), indices, starts), (n, width))
     X.sum_duplicates()
     y = generator.standard_normal(n)
-    cost(lambda: pb.Statistics().update(X, y), lambda: X.T @ X, rounds=3)
+    assert cost(lambda: pb.Statistics().update(X, y), lambda: X.T @ X, rounds=3) <= 1 / 3
 
 
 def test_many_levels(cost):

@@ -36,7 +36,9 @@ def test_memory(more, limit):
     (extra,) = run_script(
         f"{MEMORY}import frames; X, y = frames.frame_with_categories(*{LEVELS + more});"
         "model = pb.BayesianRegressor(); reset_peak();"
-        "before = megabytes(); model.fit(X, y); print(megabytes() - before)"
+        "before = megabytes(); model.fit(X, y); print(megabytes() - before)",
+        # Or glibc would keep what making the frame freed, and the fit would use it unseen.
+        MALLOC_MMAP_THRESHOLD_="65536",
     )
     print(f"\n{extra:.1f} MB beside the frame")
     assert extra < limit
