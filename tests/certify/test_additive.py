@@ -103,9 +103,7 @@ def test_no_counted_row_changes_a_band_or_a_classifier_even_by_a_new_class():
     np.testing.assert_array_equal(one.predict(new), other.predict(new))
 
 
-def test_the_bound_holds_where_the_design_could_learn_the_noise():
-    """Scored on the rows that it has seen, such a model would seem far better than it is."""
-
+def test_the_bound_holds_with_many_rare_levels_and_a_tighter_one_does_not():
     def rows(n, rng):
         level = rng.integers(100, size=n)
         y = np.where(rng.random(n) < 0.9, level % 2, rng.integers(2, size=n))
