@@ -1,8 +1,23 @@
+import signal
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from pacbayes import _core
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _other_libraries_on_one_thread():
+    """Their idle threads spin, which would starve a second test process."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_is_heard():
+    """A shell's background jobs ignore it, and the tests of Ctrl-C would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
