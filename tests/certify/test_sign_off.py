@@ -165,7 +165,7 @@ def test_groups_are_scored_by_their_mean_loss(nested):
     dogs = rows[y == "dog"]
     assert found.bound == pytest.approx(best_product(dogs.groupby("who").missed.mean()), rel=0.01)
     assert f"from {dogs.who.nunique()} groups" in str(found)
-    assert "a random row of a new 'who'" in str(found)
+    assert "the rows of a new 'who', averaged over the groups" in str(found)
     means = dogs[dogs.by == 1].groupby("who").missed.mean()
     assert found.segments[1].bound == pytest.approx(best_product(means, 0.025), rel=0.01)
     assert ("within one segment" if nested else "but these 2") in found.segments[1].assumptions[-1]

@@ -76,7 +76,7 @@ def test_help_has_json_and_examples_with_real_flags(command):
         ("certify houses.csv -t price --target-range 0 10", 1, "the target, row 1 of those in use"),
         ("certify houses.csv -t price --tolerance 9 --weights age", 2, "not independent"),
         ("certify houses.csv -t price --tolerance 9 --method sequential", 1, "--predictor gibbs"),
-        ("certify houses.csv -t region", 1, "certify_ensemble"),
+        ("certify houses.csv -t region --method pac_bayes", 1, "certify_ensemble"),
         ("certify houses.csv -t region --tolerance 1", 1, "numeric target"),
         ("predict houses.csv houses.csv", 1, "not a file saved by pacbayes"),
         ("show absent.model", 1, "absent.model: No such file"),

@@ -110,7 +110,9 @@ Statistics Statistics::from_values(Index features, Index targets, std::span<cons
   LevelRange range;
   if (!values.empty() && values[0] < 0) {
     const auto ends = take(values, 2);
-    check(is_count(-ends[0], 0x1p31) && is_count(ends[1], 0x1p31), "have an impossible row count");
+    check(is_count(-ends[0], 0x1p31) && is_count(ends[1], 0x1p31) &&
+              ends[1] - ends[0] <= static_cast<double>(features),
+          "have an impossible row count, or a category that is not among the features");
     range = {static_cast<Index>(ends[1]), static_cast<Index>(-ends[0])};
   }
   require_within_limits(features, targets, range);

@@ -35,7 +35,7 @@ class Snapshot(NamedTuple):
 
     def __call__(self, X: Columns) -> FloatArray:
         if self.codes is not None:
-            return np.asarray(self.codes[self._of_codes(X).argmax(axis=1)], np.float64)
+            return np.array(self.codes[self._of_codes(X).argmax(axis=1)], np.float64)
         with np.errstate(over="ignore"):
             values = AdditiveFit(self.design, self.family, None)._linked(self._scores(X)[:, 0])
         return np.asarray(np.nan_to_num(values))

@@ -195,7 +195,7 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         if not by_sign and self.estimator is None and name == "pac_bayes":
             raise ValueError(
                 "Only binary classification is supported by PAC-Bayes. For more classes, use "
-                "`method='holdout'` or, for a Gibbs predictor, `method='sequential'`"
+                "`method='holdout'` or `method='sequential'`, or pass a forest to certify_ensemble"
             )
         return method
 
