@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import pacbayes as pb
-from compatibility.samples import ALL_COLUMNS, LABELS, SCALED, X, Y
+from compatibility.samples import ALL_COLUMNS, LABELS, SCALED, WITH_BLANKS, X, Y
 from support.commands import run_json, written
 
 # Wording may improve, and the estimate of correct digits follows the processor.
@@ -51,6 +51,8 @@ def answers(model):
 def inputs(model, name=""):
     if hasattr(model, "encoding"):
         return ALL_COLUMNS
+    if set(getattr(model, "feature_names_in_", ())) >= {"region"}:
+        return WITH_BLANKS
     if name.startswith("array-"):
         return SCALED
     if hasattr(model, "risks"):

@@ -22,6 +22,7 @@ ALL_COLUMNS = pd.read_csv(FOLDER / "rows.csv", dtype={"garden": str})
 ROWS = ALL_COLUMNS[["size", "region", "age", "price"]]
 SALES = ALL_COLUMNS[["size", "region", "age", "dear"]]
 X, Y, LABELS = one_hot(ROWS, drop_first=True), ROWS.price, SALES.dear
+WITH_BLANKS = ROWS.drop(columns="price").assign(age=ROWS.age.mask(ROWS.index % 9 == 1))
 SCALED = ((X - X.mean()) / X.std()).to_numpy()
 RANGE = {"target_range": (0, 600), "random_state": 0}
 TOLERANCE = {"loss": "tolerance", "tolerance": 25, "random_state": 0}
@@ -60,6 +61,12 @@ def statistics():
 
 def regressor():
     return pb.BayesianRegressor().fit(X, Y)
+
+
+def many_levels():
+    rows = ROWS.iloc[np.arange(2400) % len(ROWS)].reset_index(drop=True)
+    regions = pd.Categorical([*rows.region[:1300], *map(str, range(1100))])
+    return pb.BayesianRegressor().fit(rows[["size"]].assign(region=regions), rows.price)
 
 
 def certified(**options):
@@ -131,6 +138,26 @@ SAVED = {
     "command-certify-classes": lambda: from_command("certify --seed 0", SALES),
     "command-every-type": lambda: from_command("fit --weights copies", ALL_COLUMNS),
     "command-decimal-comma": lambda: from_command("fit", sep=";", decimal=","),
+    "sign-off": lambda: pb.certify(Y, 2.5 * X["size"], "relative", miss_rate=0.5, by=ROWS.region),
+    "monitor-alarm": lambda: monitor(**RANGE, alarm_above=10),
+    "frame-regressor": lambda: pb.BayesianRegressor(incomplete="keep").fit(WITH_BLANKS, Y),
+    "frame-certified": lambda: pb.CertifiedRegressor(**RANGE, incomplete="keep").fit(
+        WITH_BLANKS, Y
+    ),
+    "frame-many-levels": many_levels,
+    "frame-additive": lambda: pb.AdditiveRegressor().fit(WITH_BLANKS, Y),
+    "frame-formula": lambda: pb.AdditiveRegressor("log(price) ~ s(size) + (age | region)").fit(
+        ROWS
+    ),
+    "frame-additive-classes": lambda: pb.AdditiveClassifier().fit(WITH_BLANKS, LABELS),
+    "frame-certified-additive": lambda: pb.CertifiedRegressor(
+        estimator=pb.AdditiveRegressor(), **RANGE
+    ).fit(WITH_BLANKS, Y),
+    "certified-groups": lambda: pb.CertifiedRegressor(**RANGE).fit(X, Y, np.arange(len(Y)) // 2),
+    "certified-interval": lambda: certified(loss="interval", miss_rate=0.3, random_state=0),
+    "classifier-many": lambda: pb.CertifiedClassifier(random_state=0).fit(X, ROWS.region),
+    "command-additive": lambda: from_command("fit --additive"),
+    "command-certify-additive": lambda: from_command("certify --additive --seed 0", SALES),
 }
 
 UNFITTED = {
