@@ -42,7 +42,7 @@ void test_layouts(Index size, Index features) {
   for (Index i = 0; i < size; ++i) counts(i, 0) = std::abs(counts(i, 0));
   const Rows weights = rows_of(counts);
   const auto* data = reinterpret_cast<const std::byte*>(numbers.data());
-  for (const ColumnGroup group : {
+  for (const ColumnGroup& group : {
            ColumnGroup{data, features, features * bytes, bytes, bytes == 4},
            ColumnGroup{data, features, bytes, size * bytes, bytes == 4},
            ColumnGroup{data + (size * features - 1) * bytes, features, -features * bytes, -bytes,
