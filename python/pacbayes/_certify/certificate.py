@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from pacbayes import bounds
-from pacbayes._base.arrays import probability
 from pacbayes._base.description import Described, Description, Figure, Section
 from pacbayes._certify.coding import plain_label
 from pacbayes._certify.losses import LOSSES, Loss, Miss, WrongAmong
@@ -29,7 +28,7 @@ _NOT_POOLED = "averaged over the groups that have such a rate"
 _SEGMENTS_CAPTION = "Each segment's bound, and its loss on these rows."
 _MOST_SEGMENTS_DRAWN = 40
 _CAPTION = "The bound, beside the loss on the rows it counted and that of a constant prediction."
-_TRIVIAL = "trivial"
+TRIVIAL = "trivial"
 _UNITS = ("row", "group")
 # Certificates saved by release 0.1 lack these fields.
 _OPTIONAL = (
@@ -136,7 +135,7 @@ class Certificate(Described):
 
     def recompute(self) -> float:
         """Evaluate the bound from ``formula``, ``terms`` and ``scale``."""
-        if self.formula == _TRIVIAL:
+        if self.formula == TRIVIAL:
             return self._loss.scale
         if self.formula not in bounds.__all__:
             raise ValueError(f"formula must name a function of pacbayes.bounds: {self.formula!r}")
@@ -372,65 +371,6 @@ class Certificate(Described):
             return ""
         constant = self._loss.estimate_text(self.baseline)
         return f", which is no better than a constant prediction ({constant})"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Claim:
-    """What is to be certified. Every certificate that this package gives is made from one."""
-
-    loss: Loss
-    delta: float
-    predictor: str
-    method: str
-    n_samples: int
-    baseline: float | None = None
-    seed: int | None = None
-    anytime: bool = False
-    assumptions: tuple[str, ...] = ()
-    unit: str = "row"
-    group_column: str | None = None
-    threshold: float | None = None
-    segments: Mapping[Any, Certificate] | None = None
-    segment: Any = None
-    segment_column: str | None = None
-    notes: tuple[str, ...] = ()
-
-    def proved(
-        self, formula: str, terms: dict[str, Any], risk: float | None, factor: float = 1.0
-    ) -> Certificate:
-        """The risk is at most `factor` times the formula. `risk` is the empirical, in [0, 1]."""
-        scale = self.loss.scale
-        return self._certificate(
-            formula=formula,
-            terms=terms,
-            scale=factor * scale,
-            n_counted=terms["n"],
-            empirical_risk=None if risk is None else scale * risk,
-        )
-
-    def unproved(self, reason: str | None = None) -> Certificate:
-        """The certificate that counts no rows: its bound is the largest possible loss."""
-        return self._certificate(
-            formula=_TRIVIAL,
-            terms={},
-            scale=self.loss.scale,
-            n_counted=0,
-            empirical_risk=None,
-            reason=reason,
-        )
-
-    def _certificate(self, **proof: Any) -> Certificate:
-        loss = self.loss
-        shared: dict[str, Any] = {item.name: getattr(self, item.name) for item in fields(self)} | {
-            "delta": probability("delta", self.delta),
-            "loss": loss.name,
-            "tolerance": loss.tolerance,
-            "target_range": loss.target_range,
-            "n_classes": loss.n_classes,
-            "positive": loss.positive,
-            "assumptions": self.assumptions + loss.assumptions,
-        }
-        return Certificate(**shared, **proof)
 
 
 def _plain(term: Any) -> Any:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from pacbayes._base.arrays import FloatArray, probability, require_choice, require_data
 from pacbayes._certify import methods, pac_bayes, passes
-from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.learner import Learner
 from pacbayes._certify.losses import Loss
 from pacbayes._certify.predictor import PREDICTORS, Predictor

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from pacbayes._base.arrays import FloatArray
-from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.grouping import with_groups
 from pacbayes._certify.losses import WrongSign
 from pacbayes._certify.passes import take_census

@@ -24,7 +24,8 @@ from pacbayes._base.arrays import (
 from pacbayes._base.draws import draws
 from pacbayes._base.errors import locate
 from pacbayes._base.locks import lock_of
-from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.coding import plain_label
 from pacbayes._certify.linear_learner import LinearLearner
 from pacbayes._certify.losses import LOSSES, Brier, Loss, SquaredError

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from pacbayes._base.arrays import probability
 from pacbayes._base.errors import locate
-from pacbayes._certify.certificate import SIGN_OFF, Certificate, Claim
+from pacbayes._certify.certificate import SIGN_OFF, Certificate
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.coding import (
     Codebook,
     coded,

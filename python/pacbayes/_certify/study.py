@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from pacbayes._base.arrays import FloatArray
 from pacbayes._certify import passes
-from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.learner import BayesianLearner, Learner, Seen
 from pacbayes._certify.losses import Loss, Miss
 from pacbayes._certify.predictor import Predictor

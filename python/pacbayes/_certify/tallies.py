@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from pacbayes import bounds
 from pacbayes._base.arrays import FloatArray
-from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.losses import WrongAmong
 from pacbayes._core import tallies as core
 

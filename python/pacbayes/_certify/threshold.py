@@ -14,7 +14,8 @@ from pacbayes import bounds
 from pacbayes._base.arrays import probability
 from pacbayes._base.description import Described, Description
 from pacbayes._base.errors import locate
-from pacbayes._certify.certificate import Certificate, Claim
+from pacbayes._certify.certificate import Certificate
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.coding import column_name
 from pacbayes._certify.losses import Precision, Recall
 from pacbayes._certify.scoring import Scoring, numbers, require_same_length

@@ -45,7 +45,10 @@ def effects(
 
     estimator = getattr(model, "_fitted", model)  # of a model that was loaded with its table
     if not isinstance(estimator, AdditiveRegressor | AdditiveClassifier):
-        raise TypeError(f"effects draws an additive model; got a {type(estimator).__name__}")
+        raise TypeError(
+            f"effects draws an additive model; got a {type(estimator).__name__}. "
+            "Of a certified one, pass estimators_[-1]"
+        )
     fit, classes = estimator._model, estimator._labels()
     if of_class is not None and (len(classes) < 3 or of_class not in classes):
         raise ValueError(f"of_class must be one of three or more classes; the model has {classes}")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from pacbayes._base.arrays import Columns, as_columns, thread_count
 from pacbayes._base.draws import draws
 from pacbayes._base.errors import warn
-from pacbayes._certify.certificate import Claim
+from pacbayes._certify.claim import Claim
 from pacbayes._certify.coding import coded_groups, column_name
 from pacbayes._certify.ensembles import inputs
 from pacbayes._certify.ensembles.posteriors import PREDICTORS, VoterOptions, choose_weights

@@ -35,6 +35,7 @@ from pacbayes._design.formula_terms import FormulaTerms
 from pacbayes._design.overview import Overview
 from pacbayes._design.quantiles import Quantiles
 from pacbayes._design.variables import Variables
+from pacbayes._files.names import Header
 from pacbayes._fit.additive.priors import Family, Solution, fits_of, maximise_evidence
 from pacbayes._fit.blocks import BlockFit
 from pacbayes._fit.families import working_values
@@ -234,7 +235,10 @@ class _Search:
         for pair in pairs:
             for name in pair:
                 if name not in self._names:
-                    raise ValueError(f"`interactions` names {name!r}, which is not a column")
+                    advice = Header(list(self._names), "X").help(name)
+                    raise ValueError(
+                        f"`interactions` names {name!r}, which is not a column. {advice}"
+                    )
                 if self._names.index(name) not in self._binned:
                     raise ValueError(f"`interactions` names {name!r}, which does not vary")
             if pair[0] == pair[1]:
