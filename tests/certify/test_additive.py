@@ -205,3 +205,10 @@ def test_bad_input_is_named():
     X.loc[150, "size"] = 0
     with pytest.raises(ValueError, match=r"(?s)(?=.*\b150\b).*log\(size\) is not finite"):
         regressor(FORMULA).fit(X, y)
+
+
+def test_a_gibbs_classifier_loads_with_its_method(tmp_path):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    model = pb.CertifiedClassifier(estimator=pb.AdditiveClassifier(), predictor="gibbs")
+    pb.save(model.fit(X, np.digitize(X[:, 0], [-0.5, 0.5])), tmp_path / "model")
+    assert pb.load(tmp_path / "model").certificate_ == model.certificate_

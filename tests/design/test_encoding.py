@@ -225,7 +225,9 @@ def test_a_design_learnt_on_some_rows_owes_no_feature_to_the_others():
     other.iloc[~aside, 0] = np.resize(["A", "North", "Z"], (~aside).sum())
     results = []
     for table in (read_table(frame, "y"), read_table(other, "y")):
-        (features,) = learn_features([None], table, len(table.feature_names), 0, 0.05, 100)
+        (features,) = learn_features(
+            [None], table, len(table.feature_names), 0, 0.05, 100, classes=False
+        )
         source, kept = features.over(table), features.columns
         X, _ = arrays(source)
         assert len(kept) < len(table.feature_names)

@@ -287,7 +287,7 @@ def test_degenerate_tables_get_an_answer():
     constant = pd.DataFrame({"one": 1.0, "same": "a", "none": np.nan}, index=range(50))
     model = pb.AdditiveRegressor().fit(constant, y := rng.normal(size=50))
     np.testing.assert_allclose(model.predict(constant), y.mean())
-    assert "left out: 'one', 'same', 'none'" in str(model.summary())
+    assert "left out: 'one', 'same', 'none'" in " ".join(str(model.summary()).split())
     wide = rng.normal(size=(12, 60))
     assert np.isfinite(pb.AdditiveRegressor().fit(wide, wide[:, 0]).predict_interval(wide)).all()
     np.testing.assert_allclose(pb.AdditiveRegressor().fit(wide, np.full(12, 3.0)).predict(wide), 3)

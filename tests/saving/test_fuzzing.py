@@ -48,7 +48,10 @@ def use(model):
         json.dumps(description.values(), allow_nan=False)
         description.as_text()
         shard = fitting.shard(model, "the model")
-        fitting.refit(model, [shard, shard])
+        if model._is_additive:
+            fitting.merged([model, model])
+        else:
+            fitting.refit(model, [shard, shard])
 
 
 def loads(path, change):

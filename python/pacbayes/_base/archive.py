@@ -24,7 +24,8 @@ _PREAMBLE = struct.Struct("<8sIQQ")  # magic, version, bytes of JSON, bytes of a
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ARRAY_TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
 # What a _from_state may trip over in a file whose checksum is right but whose content is not.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+# RuntimeError is what the bindings raise for a value of the wrong type.
+_MALFORMED = (RuntimeError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:

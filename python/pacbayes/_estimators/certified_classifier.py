@@ -231,14 +231,15 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
             prior=state["parameters"]["prior"],
             random_state=certificate.seed,
         )
-        model._chosen_method("weights" in state)
         model.classes_ = restore_classes(state["classes"])
         if "weights" not in state:
             model._restore(state, certificate)
+            model._chosen_method(by_sign=False)
             for function in getattr(model._predictor.models, "functions", ()):
                 if not set(function.codes) <= set(range(len(model.classes_))):
                     raise ValueError("the model predicts a class that it has no label for")
             return model
+        model._chosen_method(by_sign=True)
         weights = restore_weights(state["weights"])
         if len(model.classes_) != 2:
             raise ValueError("one linear function tells only two classes apart")
