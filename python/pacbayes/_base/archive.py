@@ -6,7 +6,7 @@ import math
 import os
 import struct
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,18 @@ _MAGIC = b"PACBAYES"
 _PREAMBLE = struct.Struct("<8sIQQ")  # magic, version, bytes of JSON, bytes of arrays
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ARRAY_TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
+_PLAIN = {bool: (bool, int), int: (int,), float: (int, float), str: (str,)}
 # What a _from_state may trip over in a file whose checksum is right but whose content is not.
 # RuntimeError is what the bindings raise for a value of the wrong type.
 _MALFORMED = (RuntimeError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+def typed(record: Loaded) -> Loaded:
+    """A dataclass made straight from a state, once its plain fields have the types it declares."""
+    for name, kind in get_type_hints(type(record)).items():
+        if kind in _PLAIN and not isinstance(getattr(record, name), _PLAIN[kind]):
+            raise ValueError(f"{name} must be of type {kind.__name__}")
+    return record
 
 
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pacbayes._base.archive import typed
 from pacbayes._base.arrays import FloatArray
 from pacbayes._base.blocks import Band, Category, Compact, SparseRows
 from pacbayes._core import terms as core
@@ -184,4 +185,5 @@ def from_plain(state: Any) -> Any:
         return tuple(from_plain(item) for item in state)
     if not isinstance(state, dict):
         return state
-    return _SAVED[state["class"]](**{k: from_plain(v) for k, v in state.items() if k != "class"})
+    values = {name: from_plain(value) for name, value in state.items() if name != "class"}
+    return typed(_SAVED[state["class"]](**values))

@@ -235,6 +235,8 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         if "weights" not in state:
             model._restore(state, certificate)
             model._chosen_method(by_sign=False)
+            if np.isfinite(model._predictor.models.clip).any():
+                raise ValueError("classes cannot be clipped")
             for function in getattr(model._predictor.models, "functions", ()):
                 if not set(function.codes) <= set(range(len(model.classes_))):
                     raise ValueError("the model predicts a class that it has no label for")

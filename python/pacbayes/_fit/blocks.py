@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pacbayes._base.archive import State
+from pacbayes._base.archive import State, typed
 from pacbayes._base.arrays import FloatArray, as_columns
 from pacbayes._base.errors import BoundaryWarning, locate, warn
 from pacbayes._core import additive
@@ -145,15 +145,17 @@ class BlockFit:
     @classmethod
     def from_state(cls, state: State) -> Self:
         weights = mean_function(state["weights"]).mean
+        if not state["noise_variance"] >= 0:
+            raise ValueError("the noise variance must not be negative")
         restored: State = {
             "weights": weights,
             "covariance": additive.BlockCovariance(len(weights) - 1, state["covariance"]),
             "blocks": {
-                name: FittedBlock(start, size, np.array(ratios, float), *rest)
+                name: typed(FittedBlock(start, size, np.array(ratios, float), *rest))
                 for name, start, size, ratios, *rest in state["blocks"]
             },
         }
-        return cls(**state | restored)
+        return typed(cls(**state | restored))
 
 
 def mean_function(weights: FloatArray) -> LinearModel:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pacbayes._base.archive import State
+from pacbayes._base.archive import State, typed
 from pacbayes._base.arrays import FloatArray, require_choice
 from pacbayes._base.errors import warn
 from pacbayes._core import additive
@@ -71,7 +71,7 @@ class FamilyFit:
     @classmethod
     def from_state(cls, state: State) -> Self:
         restored: State = {"fits": tuple(map(BlockFit.from_state, state["fits"]))}
-        return cls(**state | restored)
+        return typed(cls(**state | restored))
 
 
 class _Pass(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pacbayes._base.archive import State
+from pacbayes._base.archive import State, typed
 from pacbayes._base.arrays import Columns, FloatArray, require_data
 from pacbayes._base.errors import LocatedError, LocatedOverflow, locate, warn, warn_of_shares
 from pacbayes._core import terms as core
@@ -334,11 +334,12 @@ class AdditiveFit:
     def from_state(cls, variables: Variables, state: State) -> Self:
         design, family = (
             AdditiveDesign.from_state(variables, state["design"]),
-            Family(*state["family"]),
+            typed(Family(*state["family"])),
         )
         solution = (BlockFit if family.is_gaussian else FamilyFit).from_state(state["solution"])
         statistics = state["statistics"] and Statistics._from_state(state["statistics"])
-        moments = Moments(*state["moments"])
+        weight, *parts = state["moments"]
+        moments = Moments(float(weight), *(np.asarray(part, np.float64) for part in parts))
         sizes = {len(moments.means), *(len(fit.coefficients) for fit in fits_of(solution))}
         if sizes != {design.n_columns} or len(moments.deviations) != len(design.addends):
             raise ValueError("the saved coefficients are not those of the saved terms")
