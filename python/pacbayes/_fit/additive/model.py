@@ -339,7 +339,7 @@ class AdditiveFit:
         solution = (BlockFit if family.is_gaussian else FamilyFit).from_state(state["solution"])
         statistics = state["statistics"] and Statistics._from_state(state["statistics"])
         weight, *parts = state["moments"]
-        moments = Moments(float(weight), *(np.asarray(part, np.float64) for part in parts))
+        moments = typed(Moments(weight, *(np.asarray(part, np.float64) for part in parts)))
         sizes = {len(moments.means), *(len(fit.coefficients) for fit in fits_of(solution))}
         if sizes != {design.n_columns} or len(moments.deviations) != len(design.addends):
             raise ValueError("the saved coefficients are not those of the saved terms")
