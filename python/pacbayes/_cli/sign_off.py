@@ -17,6 +17,7 @@ from pacbayes._cli.spelling import with_flags
 from pacbayes._cli.values import Share
 from pacbayes._data.columns import CATEGORY, NUMBER
 from pacbayes._data.errors import listed, quoted
+from pacbayes._design.inputs import ONLY_WITH_TARGET
 from pacbayes._files.named_columns import NamedColumns
 
 _ONLY_WITH_PREDICTIONS = ("positive", "classes", "by", "recall", "precision")
@@ -24,7 +25,6 @@ _ONLY_FOR_FITTING: dict[str, Any] = {"columns": None, "drop": [], "seed": None}
 _ONLY_FOR_FITTING |= {"method": "auto", "predictor": "fixed", "prior": "learnt"}
 _ONLY_FOR_FITTING |= {"additive": False, "formula": None}
 _NOT_FOR_THRESHOLDS = ("loss", "classes", "by", "tolerance", "miss_rate", "target_range")
-_LABELLED_ONLY = "It covers only rows whose target is not missing."
 
 
 def refuse_its_options(arguments: Namespace) -> None:
@@ -80,7 +80,7 @@ def run(arguments: Namespace) -> None:
 
     source = f"From {listed(arguments.files)}: {listed(predictions)} against {quoted(target)}."
     notes = (source, *(f"Note: {with_flags(note)}." for note in table.notes))
-    result = tally.result((_LABELLED_ONLY,) * bool(table.rows_dropped), notes)
+    result = tally.result((ONLY_WITH_TARGET,) * bool(table.rows_dropped), notes)
     results.publish(result._description(), result, arguments)
 
 

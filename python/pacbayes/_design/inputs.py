@@ -26,6 +26,8 @@ from pacbayes._design.table_design import TableDesign
 Result = TypeVar("Result")
 # Digits and marks alone, or with a year. "2BR" and "10 km" are likely meant as labels.
 _LIKE_A_VALUE = re.compile(r"^[\W\d]+$|\b(19|20)\d\d\b")
+ONLY_WITH_TARGET = "It covers only rows whose target is not missing."
+_ONLY_WITH_GROUP = "It covers only rows whose target or group is not missing."
 INCOMPLETE = ("refuse", "drop", "keep")
 
 
@@ -54,8 +56,7 @@ class EncodedSource(Source):
         if not self.rows_dropped:
             return ()
         if self._known.keeps_blanks:
-            needed = "target or group" if self._known.group_column else "target"
-            return (f"It covers only rows whose {needed} is not missing.",)
+            return (_ONLY_WITH_GROUP if self._known.group_column else ONLY_WITH_TARGET,)
         return ("It covers only rows with no missing cell, the target included.",)
 
     @property
@@ -237,7 +238,7 @@ class _WithTargets(ArraySource):
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return ("It covers only rows whose target is not missing.",)
+        return (ONLY_WITH_TARGET,)
 
 
 class _EncodedFrame(EncodedSource, ArraySource):
