@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 # Digits and marks alone, or with a year. "2BR" and "10 km" are likely meant as labels.
 _LIKE_A_VALUE = re.compile(r"^[\W\d]+$|\b(19|20)\d\d\b")
 ONLY_WITH_TARGET = "It covers only rows whose target is not missing."
-_ONLY_WITH_GROUP = "It covers only rows whose target or group is not missing."
+_ONLY_WITH_GROUP = "It covers only rows whose target and group are not missing."
 INCOMPLETE = ("refuse", "drop", "keep")
 
 
