@@ -12,7 +12,7 @@ import pytest
 import pacbayes as pb
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 FIRST_PAGES = [ROOT / "README.md", ROOT / "docs" / "tutorial.md"]
 # Hidden from every finder, since scikit-learn and polars also ask whether these are installed.
@@ -37,7 +37,7 @@ def run_without_extras(code, folder):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("page", FIRST_PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", FIRST_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_first_examples_run_after_a_plain_install(page, tmp_path):
     done = run_without_extras("".join(examples(page)), tmp_path)
     assert done.returncode == 0, done.stderr
@@ -68,7 +68,7 @@ def test_the_extras_are_really_hidden(tmp_path):
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if examples(page) and page not in FIRST_PAGES],
-    ids=lambda page: page.name,
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
@@ -78,7 +78,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(example, f"{page.name}, example {number}", "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     for target in re.findall(r"\]\(([\w./-]+\.\w+)(?:#[^)]*)?\)", prose):

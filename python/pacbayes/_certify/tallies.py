@@ -1,4 +1,4 @@
-"""Bounds from the tallied losses of one fixed model. docs/sign-off.md has the proofs."""
+"""Bounds from the tallied losses of one fixed model. docs/proofs/sign-off.md has the proofs."""
 
 import math
 from bisect import bisect_left, bisect_right
