@@ -18,11 +18,16 @@ OBJECTS = (
     *("statistics", "regressor", "averaging", "map", "selection", "sweep", "certificate"),
     *("certified-regressor", "certified-classifier", "logistic", "monitor", "voters"),
     *("command-fit", "summary", "scored-model", "bound-comparison", "lasso-path"),
-    *("encoding", "column"),
+    *("encoding", "column", "frame-additive", "frame-additive-classes", "effect"),
+    *("additive-summary", "threshold", "sign-off", "command-additive"),
 )
 JSON_LINES = (
     "fit rows.csv -t price -o fit.model",
     "fit sales.csv -t dear -o logistic.model",
+    "fit rows.csv -t price --additive",
+    "fit rows.csv --formula price~s(size)+(1|region)",
+    "certify rows.csv -t price --predictions size --tolerance 150 --by region",
+    "certify sales.csv -t dear --additive --seed 0",
     "select rows.csv -t price",
     "select rows.csv -t price --polynomial size --max-degree 2",
     "certify rows.csv -t price --target-range 0 600 --seed 0 -o certified.model",

@@ -71,6 +71,8 @@ def members(sample):
 
 
 def plain(value):
+    if isinstance(value, np.ndarray) and value.ndim == 2 and value.size > 10**5:
+        return plain({"first row": value[0], "diagonal": value.diagonal()})
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, dict):

@@ -165,6 +165,7 @@ UNFITTED = {
     "unfitted-averaging": lambda: pb.AveragingRegressor(n_best=3),
     "unfitted-map": lambda: pb.MAPRegressor("laplace"),
     "unfitted-certified": lambda: pb.CertifiedRegressor(**RANGE),
+    "unfitted-additive": lambda: pb.AdditiveRegressor(),
     "unfitted-logistic": lambda: pb.BayesianLogisticClassifier(),
     "unfitted-classifier": lambda: pb.CertifiedClassifier(random_state=0),
 }
@@ -202,6 +203,8 @@ PICKLED = {
     "voters-gibbs": lambda: votes("gibbs"),
     "margin": lambda: pb.certify_margin(LogisticRegression().fit(SCALED, LABELS), SCALED, LABELS),
     "summary": lambda: regressor().summary(),
+    "additive-summary": lambda: SAVED["frame-formula"]().summary(),
+    "effect": lambda: SAVED["frame-additive"]().effect("size"),
     "scored-model": lambda: pb.select(statistics()).models[0],
     "bound-comparison": lambda: pb.select(
         statistics(), prior="isotropic", prior_variance=1, noise_variance=100
