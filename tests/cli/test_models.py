@@ -114,7 +114,7 @@ def test_a_certified_model_predicts_what_was_certified():
 def test_a_classifier_predicts_labels_and_cannot_be_updated(command, extra):
     run(command, written(sales(), "sales.csv"), "-t", "dear", "-o", "a.model")
     found = run("predict", "a.model", "sales.csv").records
-    assert list(found[0]) == ["prediction", *extra, "note"]
+    assert list(found[0]) == ["prediction", *extra, "note", "probability_no", "probability_yes"]
     assert np.mean(sales().dear == [row["prediction"] for row in found]) > 0.85
     assert "Fit it again" in error_of("update", "a.model", "sales.csv")
 

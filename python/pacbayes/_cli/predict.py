@@ -75,6 +75,7 @@ def run(arguments: Namespace) -> None:
 def _predictions(
     model: TableModel, batches: Iterable[EncodedRows], level: float, written: _RowsWritten
 ) -> Iterator[pl.DataFrame]:
+    of_classes = _class_columns(model)
     for rows in batches:
         columns, lacks_effect = model._design.of(rows.X), np.zeros_like(rows.incomplete)
         is_new = rows.unseen
@@ -95,12 +96,14 @@ def _predictions(
             .when(unseen)
             .then(pl.lit("new level")),
         )
+        # The classes come last, so that no other column's position depends on their number.
+        answers = answers.select(pl.exclude(of_classes), *of_classes)
         written.rows += len(answers)
         written.incomplete += int(incomplete.sum())
         written.refused += int(refused.sum())
         written.unseen += int(unseen.sum())
         names = rows.kept.columns
-        unique = writers.unique_names(names, names, _OWN_COLUMNS)
+        unique = writers.unique_names(names, names, {*_OWN_COLUMNS, *of_classes})
         kept = rows.kept.rename(dict(zip(names, unique, strict=True)))
         yield kept.hstack(answers) if kept.width else answers
 
@@ -125,9 +128,20 @@ def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
     if model._has_intervals:
         interval = model._interval(columns, level, made)
         answers["lower"], answers["upper"] = map(np.ravel, interval)
-    if hasattr(model._fitted, "predict_proba") and not model._certificate:
-        answers["probability"] = model._fitted.predict_proba(columns).max(axis=1)
+    if of_classes := _class_columns(model):
+        probabilities = model._fitted.predict_proba(columns)
+        if not model._certificate:
+            answers["probability"] = probabilities.max(axis=1)
+        answers |= zip(of_classes, probabilities.T, strict=True)
     return answers
+
+
+def _class_columns(model: TableModel) -> list[str]:
+    """A name for each probability, with its class spelled as in the column of predictions."""
+    if not hasattr(model._fitted, "predict_proba"):
+        return []
+    labels = model._labels(model._fitted.classes_).tolist()
+    return [f"probability_{label}" for label in pl.Series(labels).cast(pl.String)]
 
 
 def _notes(model: TableModel, written: _RowsWritten, new_levels: Mapping[str, str]) -> list[str]:
@@ -156,4 +170,6 @@ def _notes(model: TableModel, written: _RowsWritten, new_levels: Mapping[str, st
     elif model._certificate and model._has_intervals:
         kind = "Bayesian" if model._plain_posterior else "estimates"
         notes.append(f"the certificate covers the predictions; the intervals are {kind}")
+    elif model._certificate and _class_columns(model):
+        notes.append("the certificate covers the predicted classes, and not their probabilities")
     return notes

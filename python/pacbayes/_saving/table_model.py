@@ -183,7 +183,10 @@ class TableModel:
         return self._design.of_new_rows(self.encoding._read(data, **options))
 
     def _predict(self, columns: Columns) -> NDArray[Any]:
-        predictions: NDArray[Any] = self._fitted.predict(columns)
+        return self._labels(self._fitted.predict(columns))
+
+    def _labels(self, predictions: NDArray[Any]) -> NDArray[Any]:
+        """The table's own classes, where the estimator knows only their codes."""
         if self.encoding.classes is None or self._is_additive:
             return predictions
         return np.array(self.encoding.classes, dtype=object)[predictions.astype(np.intp)]
