@@ -22,15 +22,45 @@ _OPTION_OR_QUOTE = re.compile(
 
 
 class NumericalError(ArithmeticError):
-    """The input was valid, but the arithmetic broke down."""
+    """The input was valid, but the arithmetic broke down.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> copies, y = [[1, 1], [2, 2], [3, 3], [4, 4]], [0, 1, 0, 1]
+    >>> try:
+    ...     pb.BayesianLogisticClassifier(prior_variance=1e30).fit(copies, y)
+    ... except pb.NumericalError:
+    ...     print("the prior is too weak to tell the columns apart")
+    the prior is too weak to tell the columns apart
+    """
 
 
 class PrecisionWarning(UserWarning):
-    """A result has few correct digits."""
+    """A result has few correct digits. The message gives the remedy.
+
+    Examples
+    --------
+    >>> import warnings, numpy as np, pacbayes as pb
+    >>> x = np.linspace(0, 6, 500)
+    >>> model = pb.BayesianRegressor(prior_variance=np.inf, precision="double")
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     model = model.fit(x[:, None] ** np.arange(1, 9), np.sin(9 * x))
+    >>> caught[0].category is pb.PrecisionWarning
+    True
+    """
 
 
 class BoundaryWarning(UserWarning):
-    """The evidence is greatest at zero noise, so the fit is a limiting model."""
+    """The evidence is greatest at zero noise, so the fit is a limiting model.
+
+    Examples
+    --------
+    >>> import warnings, pacbayes as pb
+    >>> with warnings.catch_warnings(action="ignore", category=pb.BoundaryWarning):
+    ...     pb.BayesianRegressor().fit([[1], [2], [3]], [2, 4, 6]).boundary_
+    'no_noise'
+    """
 
 
 class NoFeaturesError(ValueError):

@@ -57,7 +57,9 @@ class Certificate(Described):
     loss : str
         A loss of `certify`, or "bounded" for losses that the user computed.
     predictor : {"fixed", "gibbs", "vote"}
+        Whether the model is deterministic, drawn afresh for each row, or a weighted vote.
     method : str
+        The construction that gave the bound, such as "holdout".
     formula, terms, scale
         ``bound`` is ``scale * getattr(pacbayes.bounds, formula)(**terms)``, cut at the largest
         possible loss. ``terms["delta"]`` is below ``delta`` where a choice was paid for.
@@ -97,6 +99,18 @@ class Certificate(Described):
         Why the rows allowed no statement.
     notes : tuple of str
         Remarks on the rows, which are no part of the statement.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> certificate = pb.certify([0, 1] * 200, [1, 1] * 12 + [0, 1] * 188)  # 12 errors in 400
+    >>> round(certificate.bound, 4), round(certificate.recompute(), 4)
+    (0.0482, 0.0482)
+    >>> certificate.beats_constant, certificate.at_least
+    (True, None)
+    >>> pb.Certificate.from_dict(certificate.to_dict()) == certificate
+    True
+    >>> text = certificate.to_json()
     """
 
     bound: float = field(init=False)

@@ -56,9 +56,10 @@ def certify_margin(
     model : fitted binary classifier
         It has ``coef_``, ``intercept_`` and ``classes_``, as ``LinearSVC`` and
         ``LogisticRegression`` do.
-    X, y : the rows and their labels
-    groups : a label for each row, optional
-        Rows that share one are a single draw, and the bound is for a row of a new group.
+    X, y : array-like
+        The rows and their labels.
+    groups : array-like, optional
+        Rows that share a label are a single draw, and the bound is for a row of a new group.
     delta : float
         The certificate is false with at most this probability.
     predictor : {"fixed", "gibbs"}
@@ -67,12 +68,22 @@ def certify_margin(
     intercept_scaling : float
         The value of the constant feature that carries the intercept. Choose it before seeing the
         rows, near the size of a typical column; 0 suits a model without an intercept.
-    n_threads : int or None
+    n_threads : int, optional
+        By default, every core that the process may use.
 
     Returns
     -------
     Certificate
         Its ``terms["kl"]`` is mu**2 / 2.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(2000, centers=[(-2, 0), (2, 1)], random_state=0)
+    >>> from sklearn.svm import LinearSVC
+    >>> round(pb.certify_margin(LinearSVC().fit(X, y), X, y).bound, 2)
+    0.11
     """
     delta, threads = probability("delta", delta), thread_count(n_threads)
     require_choice("predictor", predictor, PREDICTORS)

@@ -89,6 +89,19 @@ class RiskMonitor:
         As for `CertifiedRegressor`. Learning under the tolerance loss needs predictor="gibbs".
     random_state : int or NumPy generator, optional
         Seeds the draws of a Gibbs predictor.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> X = np.random.default_rng(0).uniform(-1, 1, size=(5000, 2))
+    >>> y = 50 + 20 * X[:, 0] + 10 * np.sin(4 * X[:, 1])
+    >>> monitor = pb.RiskMonitor(target_range=(0, 100), alarm_above=100).update(X, y)
+    >>> round(monitor.certificate.bound), round(monitor.history[-10].bound), monitor.alarm
+    (48, 76, None)
+    >>> monitor.predict([[0, 0]]).round()
+    array([50.])
+    >>> monitor.update(X, y + 15).alarm  # the targets have drifted
+    5030
     """
 
     # Monitors pickled by release 0.1 lack these.

@@ -82,6 +82,16 @@ def certify(
         together.
     delta : float
         The statement is false with at most this probability.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> price = np.linspace(100, 900, 2000)
+    >>> estimate = price * np.random.default_rng(0).normal(1, 0.06, 2000)
+    >>> region = ["north", "south"] * 1000
+    >>> found = pb.certify(price, estimate, loss="relative", tolerance=0.1, by=region)
+    >>> round(found.bound, 3), round(found.segments["north"].bound, 3)
+    (0.105, 0.125)
     """
     chosen = named_loss(loss, target_range, tolerance, miss_rate)
     if loss == "brier" and classes is None and np.shape(y_pred)[1:] not in ((), (1,)):

@@ -41,6 +41,15 @@ class CertifiedThreshold(Described):
     rows_needed : int or None
         If none qualifies, about how many rows like these it would take. None if one does, or if
         these rows give no sign that more would help.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> fraud = np.arange(4000) % 5 == 0
+    >>> score = np.random.default_rng(0).normal(size=4000) + 2.5 * fraud
+    >>> too_few = pb.certify_threshold(fraud[:300], score[:300], recall=0.99)
+    >>> too_few.threshold, too_few.to_dict()["rows_needed"]
+    (None, 1495)
     """
 
     certificate: Certificate
@@ -96,6 +105,14 @@ def certify_threshold(
         found that guarantees the precision.
     positive, groups, delta
         As for `certify`. No proof covers `groups` with `precision`.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> fraud = np.arange(4000) % 5 == 0
+    >>> score = np.random.default_rng(0).normal(size=4000) + 2.5 * fraud
+    >>> pb.certify_threshold(fraud, score, recall=0.9).threshold
+    1.041
     """
     grouping = None if groups is None else Grouping(column_name(groups))
     search = ThresholdSearch(recall, precision, positive, grouping, delta)

@@ -43,6 +43,17 @@ class Encoding(Schema, Design):
     A category gives one indicator for each level, in sorted order, so the features depend on
     which levels occur and not on where or how often. If blanks are kept, a column that has some
     ends with their indicator, and is 0 there. A model puts its own value in their place.
+
+    Examples
+    --------
+    >>> import polars as pl, pacbayes as pb
+    >>> flats = pl.DataFrame({"size": [50, 62, 71, 85, 90], "price": [190, 188, 236, 231, 281]})
+    >>> flats = flats.with_columns(town=pl.Series(["Ayr", "Ely", "Ayr", "Ely", "Ayr"]))
+    >>> encoding = pb.read_table(flats, "price").encoding
+    >>> encoding.feature_names, encoding.target_names, encoding.classes
+    (['size', 'town=Ayr', 'town=Ely'], ['price'], None)
+    >>> encoding.transform(pl.DataFrame({"town": ["Ely"], "size": [70]}))
+    array([[70.,  0.,  1.]])
     """
 
     def __post_init__(self) -> None:

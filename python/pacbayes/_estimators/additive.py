@@ -164,7 +164,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
     """A sum of curves, shrunken levels, groups and interactions, tuned by the evidence.
 
     Each term has a Gaussian prior whose variance maximises the evidence, so one that earns nothing
-    vanishes. Text, categories, dates and blanks are taken as they are. See docs/additive.md.
+    vanishes. Text, categories, dates and blanks are taken as they are.
 
     Parameters
     ----------
@@ -178,6 +178,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         Without a formula. "auto" adds the pairs that the evidence supports, and a term "rules" of
         conditions on a few columns each. A count or a list gives just those pairs; 0 gives none.
     n_threads : int, optional
+        By default, every core that the process may use.
     random_state : int, optional
         Picks the sample from which a large table's design is learnt. None is 0.
 
@@ -192,20 +193,31 @@ class AdditiveRegressor(RegressorMixin, _Additive):
     boundary_ : list of str
         The terms with a variance of 0, or a singular covariance.
     noise_variance_ : float
-        Of a Gaussian model.
+        Of y around its mean, in a Gaussian model.
     deviance_, dispersion_ : float
         Of counts, whose variance is mean + mean ** 2 / dispersion.
     log_evidence_, empirical_risk_, kl_, n_effective_ : float
-        ``-log_evidence_ == n_effective_ * empirical_risk_ + kl_``. Approximate for counts.
+        As for `BayesianRegressor`: ``-log_evidence_ == n_effective_ * empirical_risk_ + kl_``.
+        Approximate for counts.
     converged_ : bool
+        Whether the search ended within its limit of steps. If not, `fit` has warned.
+    n_features_in_, feature_names_in_
+        The number of columns given to `fit`, and their names if they had any.
 
     Examples
     --------
     >>> import numpy as np, pacbayes as pb
     >>> X = np.random.default_rng(0).normal(size=(500, 2))
-    >>> model = pb.AdditiveRegressor().fit(X, np.abs(X[:, 0]) + X[::-1, 1] / 10)
+    >>> y = np.abs(X[:, 0]) + X[::-1, 1] / 10
+    >>> model = pb.AdditiveRegressor().fit(X[:300], y[:300])
+    >>> model = model.partial_fit(X[300:400], y[300:400]).merge(model.like(X[400:], y[400:]))
     >>> max(model.importances_, key=model.importances_.get)
     'x0'
+    >>> model.predict([[-1, 0], [2, 0]]).round(1)
+    array([1., 2.])
+    >>> lower, upper = model.predict_interval(X)  # for new observations
+    >>> lower, upper = model.credible_interval(X)  # for the curve
+    >>> terms, curve, summary = model.predict_terms(X), model.effect("x0"), model.summary()
     """
 
     def __init__(
@@ -318,8 +330,13 @@ class AdditiveClassifier(ClassifierMixin, _Additive):
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(500, 2))
     >>> y = np.where(np.abs(X[:, 0]) + rng.normal(size=500) / 4 > 1, "far", "near")
-    >>> pb.AdditiveClassifier().fit(X, y).predict([[0, 0], [2, 0]]).tolist()
+    >>> model = pb.AdditiveClassifier().fit(X, y)
+    >>> model.predict([[0, 0], [2, 0]]).tolist()
     ['near', 'far']
+    >>> model.predict_proba([[2, 0]]).round(1)
+    array([[1., 0.]])
+    >>> log_odds, terms = model.decision_function(X), model.predict_terms(X)
+    >>> curve, summary = model.effect("x0"), model.summary()
     """
 
     def __init__(

@@ -33,9 +33,10 @@ class AveragingRegressor(StatisticsRegressor[Selection]):
 
     Parameters
     ----------
-    models, prior, g, prior_variance, noise_variance, model_prior, groups, fit_intercept, n_best, \
-n_scans, random_state
+    models, prior, g, prior_variance, noise_variance, model_prior
         As for `select`.
+    groups, fit_intercept, n_best, n_scans, random_state
+        Likewise.
     precision, n_threads
         As for `Statistics`.
     half_life : float, optional
@@ -51,6 +52,25 @@ n_scans, random_state
     coef_, intercept_, noise_variance_, inclusion_probabilities_, log_evidence_
         Those of `selection_`.
     statistics_ : Statistics
+        The sums of the rows, from which the fit follows.
+    n_features_in_, feature_names_in_
+        The number of columns given to `fit`, and their names if they had any.
+    feature_names_ : array of str
+        After a fit to a table with categories, dates or blanks: the name of each coefficient.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> model = pb.AveragingRegressor().fit(X[:200], y[:200]).partial_fit(X[200:], y[200:])
+    >>> model.inclusion_probabilities_.round(1)
+    array([0. , 1. , 1. , 1. , 0.6, 0.4, 0.6, 0.2, 1. , 0.1])
+    >>> model.predict(X[:2]).round()
+    array([206.,  72.])
+    >>> lower, upper = model.predict_interval(X[:2], level=0.9)
+    >>> nested = pb.AveragingRegressor("nested").fit_statistics(model.statistics_)
+    >>> summary = nested.summary()  # print it
     """
 
     coef_ = solved("coef")

@@ -55,7 +55,17 @@ _LAST_MODEL = (
 
 
 class CertifiedSummary(Described):
-    """A certificate, the outputs that it covers, and the model. Print it."""
+    """A certificate, the outputs that it covers, and the model. Print it.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> model = pb.CertifiedRegressor(loss="tolerance", tolerance=100, random_state=0).fit(X, y)
+    >>> str(model.summary()).startswith("With 95% confidence")
+    True
+    """
 
     def __init__(self, description: Description) -> None:
         self._found = description

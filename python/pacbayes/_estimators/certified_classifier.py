@@ -74,7 +74,8 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     random_state : int, NumPy generator or None
         Seeds the split of the rows and the draws. Trying several and keeping the best spends
         ``delta`` each time.
-    n_threads : int or None
+    n_threads : int, optional
+        By default, every core that the process may use.
     incomplete : {"refuse", "drop", "keep"}
         What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
         prediction.
@@ -82,14 +83,31 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     Attributes
     ----------
     certificate_ : Certificate
+        The bound, with its terms.
     classes_ : array of shape (n_classes,)
+        The sorted labels.
     estimators_ : list
         The fitted copies of `estimator`.
-    features_ : fitted transformer or None
-    coef_ : array of shape (1, n), with one entry for each output of ``features_``
-    intercept_ : array of shape (1,)
-        With ``coef_``, of the default model of two classes: the weights of a fixed predictor, or
-        the mean of a Gibbs predictor's, which its certificate does not cover.
+    features_ : transformer or None
+        The fitted transformer that the model uses.
+    coef_, intercept_ : arrays of shapes (1, n) and (1,)
+        Of the default model of two classes, for the n outputs of ``features_``: a fixed predictor's
+        weights, or the mean of a Gibbs predictor's, which its certificate does not cover.
+    n_features_in_, feature_names_in_
+        The number of columns given to `fit`, and their names if they had any.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = pb.CertifiedClassifier(random_state=0).fit(X, y)
+    >>> round(model.certificate_.bound, 2)  # the error rate, at most
+    0.07
+    >>> model.predict(X[18:21])
+    array([0, 1, 1])
+    >>> scores, probabilities = model.decision_function(X), model.predict_proba(X)
+    >>> summary = model.summary()  # print it
     """
 
     _title, _outcome = "Certified classifier", "score"

@@ -74,6 +74,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     random_state : int or NumPy generator, optional
         Seeds the split. Trying several and keeping the best spends `delta` each time.
     n_threads : int, optional
+        By default, every core that the process may use.
     incomplete : {"refuse", "drop", "keep"}
         What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
         prediction.
@@ -81,6 +82,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     Attributes
     ----------
     certificate_ : Certificate
+        The bound, with its terms.
     features_ : transformer or None
         The fitted transformer that the model uses.
     estimators_ : list
@@ -90,6 +92,19 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
         Of a linear model: the mean function of the features. `predict` also clips, and may draw:
         the certificate covers `predict`, not these.
     n_features_in_, feature_names_in_
+        The number of columns given to `fit`, and their names if they had any.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> model = pb.CertifiedRegressor(loss="tolerance", tolerance=100, random_state=0).fit(X, y)
+    >>> round(model.certificate_.bound, 2)  # the share of misses, at most
+    0.15
+    >>> predictions = model.predict(X[:2])
+    >>> lower, upper = model.predict_interval(X[:2])
+    >>> summary = model.summary()  # print it
     """
 
     _title = "Certified regression"

@@ -66,9 +66,11 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         ``"isotropic"`` is N(0, prior_variance I), whose MAP is that of scikit-learn's
         ``LogisticRegression(C=prior_variance)``. ``"scaled"`` is the same on standardised columns.
     prior_variance : float or None
-        None chooses it by the approximate evidence.
+        Of a coefficient. None chooses it by the approximate evidence.
     fit_intercept : bool
-    n_threads : int or None
+        Whether the model has an intercept.
+    n_threads : int, optional
+        By default, every core that the process may use.
     incomplete : {"refuse", "drop", "keep"}
         What to do with a row that has a blank, as for `Statistics`. With "keep", every row gets a
         prediction.
@@ -76,14 +78,33 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : array of shape (2,)
-    coef_ : array of shape (1, n_features)
-    intercept_ : array of shape (1,)
-        With ``coef_``, the Gaussian's mean: the MAP, unless Laplace's approximation is poor.
+        The sorted labels.
+    coef_, intercept_ : arrays of shapes (1, n_features) and (1,)
+        The Gaussian's mean: the MAP, unless Laplace's approximation is poor.
     covariance_ : array of shape (n_features + 1, n_features + 1)
         The posterior covariance of the coefficients and, last, the intercept.
     prior_variance_ : float
+        As given, or as chosen.
     approximate_log_evidence_ : float
         Laplace's approximation of the log probability of the labels. It is not a bound.
+    n_features_in_, feature_names_in_
+        The number of columns given to `fit`, and their names if they had any.
+    feature_names_ : array of str
+        After a fit to a table with categories, dates or blanks: the name of each coefficient.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(2000, centers=[(-2, 0), (2, 1)], random_state=0)
+    >>> model = pb.BayesianLogisticClassifier().fit(X, y)
+    >>> model.predict([[-1, 0], [1, 0]])
+    array([0, 1])
+    >>> model.predict_proba([[0, 0]]).round(2)
+    array([[0.57, 0.43]])
+    >>> drawn = model.sample_labels(X, random_state=0)
+    >>> round(model.certify(X, y).bound, 2)
+    0.09
     """
 
     _: KW_ONLY

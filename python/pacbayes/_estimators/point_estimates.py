@@ -55,6 +55,8 @@ def _per_target(name: str) -> Any:
 class MAPRegressor(StatisticsRegressor[_Modes]):
     """The most probable coefficients under Gaussian noise, from one pass over the rows.
 
+    If y has two dimensions, attributes that depend on the target gain a leading axis of targets.
+
     Parameters
     ----------
     prior : {"gaussian", "laplace", "flat"}
@@ -62,7 +64,7 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
         prior_variance)``. "laplace" is ``Lasso(alpha=noise_variance / (n * b))``, for n rows and
         the scale ``b = sqrt(prior_variance / 2)``. "flat" is maximum likelihood, or least squares.
     prior_variance, noise_variance : float
-        The flat prior uses neither.
+        Of a coefficient, and of y around its mean. The flat prior uses neither.
     scale_columns : bool
         Put the prior on the coefficients of standardised columns. `coef_` stays in X's own units.
     fit_intercept : bool
@@ -78,11 +80,27 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
     Attributes
     ----------
     coef_, intercept_
+        The most probable values.
     mean_squared_error_
         On the training rows. Under the flat prior it is the most likely noise variance.
     statistics_ : Statistics
+        The sums of the rows, from which the fit follows.
+    n_features_in_, feature_names_in_
+        The number of columns given to `fit`, and their names if they had any.
+    feature_names_ : array of str
+        After a fit to a table with categories, dates or blanks: the name of each coefficient.
 
-    If y has two dimensions, the first three gain a leading axis of targets.
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> lasso = pb.MAPRegressor("laplace", noise_variance=3000, scale_columns=True).fit(X, y)
+    >>> lasso.coef_.nonzero()[0]
+    array([2, 3, 6, 8])
+    >>> least_squares = pb.MAPRegressor("flat").fit_statistics(lasso.statistics_)
+    >>> least_squares.partial_fit(X[:50], y[:50]).predict(X[:2]).round()
+    array([207.,  69.])
     """
 
     coef_ = _per_target("coef")
@@ -101,6 +119,7 @@ class MAPRegressor(StatisticsRegressor[_Modes]):
     half_life: float | None = None
 
     def predict(self, X: Any) -> FloatArray:
+        """The fitted line's value at each row."""
         columns = matching_columns(self, X)
         modes, threads = self._solution(), thread_count(self.n_threads)
         with locate(columns.names):

@@ -25,13 +25,16 @@ def _options(parameters: Parameters) -> Options:
 class BayesianRegressor(StatisticsRegressor[Posterior]):
     """Exact Bayesian linear regression, from one pass over the rows.
 
+    If y has two dimensions, attributes that depend on the target gain a leading axis of targets.
+
     Parameters
     ----------
     prior : {"scaled", "isotropic", "g", "ard"}
         "isotropic" is N(0, prior_variance I). "scaled" is the same on standardised columns, so
         that results follow the units of X. "g" is Zellner's, and "ard" has a variance per column.
     prior_variance, noise_variance : float, optional
-        None maximises the evidence. ``prior_variance=inf`` is least squares.
+        Of a coefficient, and of y around its mean. None maximises the evidence.
+        ``prior_variance=inf`` is least squares.
     fit_intercept : bool
         The intercept has a flat prior and is integrated out.
     precision, n_threads
@@ -53,8 +56,10 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
     coef_, intercept_, covariance_
         The posterior means, and the coefficients' covariance at the fitted variances.
     noise_variance_, prior_variance_
-        With ``prior="ard"`` there is a prior variance for each column.
+        As given, or as chosen. With ``prior="ard"`` there is a prior variance for each column.
     log_evidence_, empirical_risk_, kl_, n_effective_
+        The log probability of y; a row's mean negative log likelihood under the posterior; its KL
+        from the prior; and the rows, less one for an intercept.
         ``-log_evidence_ == n_effective_ * empirical_risk_ + kl_``, unless a term is infinite or the
         g prior integrates the noise out. `kl_` may enter a bound only if the prior was fixed
         before the data, which the default prior is not.
@@ -64,8 +69,28 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
     digits_ : float
         Roughly how many digits of the fit are correct. Under 6 there is a `PrecisionWarning`.
     statistics_ : Statistics
+        The sums of the rows, from which the fit follows.
+    n_features_in_, feature_names_in_
+        The number of columns given to `fit`, and their names if they had any.
+    feature_names_ : array of str
+        After a fit to a table with categories, dates or blanks: the name of each coefficient.
 
-    If y has two dimensions, those that depend on the target gain a leading axis of targets.
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> model = pb.BayesianRegressor().fit(X, y)
+    >>> model.predict(X[:2]).round()
+    array([203.,  71.])
+    >>> lower, upper = model.predict_interval(X[:2], level=0.9)
+    >>> coefficients, intercepts = model.sample_posterior(1000, random_state=0)
+    >>> summary = model.summary()  # print it
+    >>> streamed = pb.BayesianRegressor().partial_fit(X[:200], y[:200])
+    >>> streamed.partial_fit(X[200:], y[200:]).predict(X[:2]).round()
+    array([203.,  71.])
+    >>> pb.BayesianRegressor().fit_statistics(model.statistics_).predict(X[:2]).round()
+    array([203.,  71.])
     """
 
     coef_ = solved("coef")

@@ -34,7 +34,25 @@ def warn_of_few_digits(digits: FloatArray) -> None:
 
 @dataclass(frozen=True, eq=False)
 class LassoPath(Described):
-    """Lasso fits at decreasing `alphas`. `coefs` has a row for each."""
+    """Lasso fits at decreasing `alphas`. Print it.
+
+    Attributes
+    ----------
+    alphas : array
+        The penalties, in scikit-learn's units.
+    coefs, intercepts, mean_squared_errors : arrays
+        For each alpha: a row of coefficients, the intercept, and the error on the training rows.
+    feature_names : tuple of str or None
+        The columns' names.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> pb.lasso_path(pb.Statistics().update(X, y), alphas=[1, 10]).to_dict()["alphas"]
+    [10.0, 1.0]
+    """
 
     alphas: FloatArray
     coefs: FloatArray
@@ -43,6 +61,7 @@ class LassoPath(Described):
     feature_names: tuple[str, ...] | None
 
     def to_dict(self) -> dict[str, Any]:
+        """The path as JSON values, with the coefficients by column."""
         return {
             "alphas": self.alphas.tolist(),
             "coefficients": dict(zip(self._labels(), self.coefs.T.tolist(), strict=True)),
@@ -85,6 +104,7 @@ def lasso_path(
     Parameters
     ----------
     statistics : Statistics
+        The sums of the rows.
     alphas : int or sequence of floats
         The values, which the result sorts in decreasing order. An int asks for that many, falling
         geometrically from the least alpha at which every coefficient is zero.
@@ -96,6 +116,15 @@ def lasso_path(
         The intercept is not penalised.
     target : int
         Which of the statistics' targets to explain.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> path = pb.lasso_path(pb.Statistics().update(X, y), alphas=[20, 5, 1], scale_columns=True)
+    >>> (path.coefs != 0).sum(axis=1)
+    array([3, 5, 7])
     """
     if not isinstance(statistics, Statistics):
         raise TypeError(f"statistics must be a Statistics; got {type(statistics).__name__}")

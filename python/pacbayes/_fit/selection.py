@@ -82,6 +82,17 @@ def select(
         By default those of the statistics.
     n_threads : int, optional
         It changes no bit of the result.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> choice = pb.select(X, y=y)  # all 1,024 subsets
+    >>> choice.best
+    (1, 2, 3, 6, 8)
+    >>> pb.select(pb.Statistics().update(X, y), [[2], [2, 8]]).best
+    (2, 8)
     """
     options = SelectionOptions(
         models=models,

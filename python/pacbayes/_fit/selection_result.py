@@ -44,10 +44,25 @@ _MODEL_NUMBERS = (
 class ScoredModel:
     """One model of a `Selection`.
 
-    ``-log_evidence == n_effective * empirical_risk + kl``, unless a term is infinite or the g prior
-    integrates the noise variance out. Then the risk and the KL are those at `noise_variance`.
-    `prior_variance` is g under the g prior, and the mean over the columns under "ard". `coef` has
-    an entry for each of `columns`.
+    Attributes
+    ----------
+    columns, coef, intercept
+        The positions of its columns, and the posterior means.
+    probability, log_prior : float
+        Its posterior probability, and the log of its prior one.
+    log_evidence, empirical_risk, kl : float
+        ``-log_evidence == n_effective * empirical_risk + kl``, unless a term is infinite or the g
+        prior integrates the noise variance out. Then the risk and KL are those at `noise_variance`.
+    prior_variance, noise_variance : float
+        The first is g under the g prior, and the mean over the columns under "ard".
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> pb.select(X, y=y).models[1].columns
+    (1, 2, 3, 4, 5, 8)
     """
 
     columns: tuple[int, ...]
@@ -64,7 +79,23 @@ class ScoredModel:
 
 @dataclass(frozen=True)
 class BoundComparison:
-    """The paper's bound for the best model and for the average. Neither is a certificate."""
+    """The paper's bound for the best model and for the average. Neither is a certificate.
+
+    Attributes
+    ----------
+    selecting, averaging : float
+        The two bounds on the expected negative log likelihood.
+    variance, scale, delta : float
+        As given to `Selection.compare_bounds`.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> round(pb.select(X, y=y).compare_bounds(variance=1.0).to_dict()["averaging"], 2)
+    5.97
+    """
 
     selecting: float
     averaging: float
@@ -82,6 +113,7 @@ class BoundComparison:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes as JSON values, with None for infinities."""
         return {name: json_number(value) for name, value in asdict(self).items()}
 
 
@@ -151,7 +183,27 @@ class Selection(Described):
         False for a search, whose probabilities, averages and `log_evidence` are estimates.
     notes : tuple of str
         What a reader of the result should know.
-    n_samples, n_effective, prior, feature_names
+    n_samples, n_effective : float
+        The rows' total weight, and that less one for an intercept.
+    prior, feature_names
+        The prior on the coefficients, and the columns' names or None.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> choice = pb.select(X, y=y)
+    >>> choice.models[0].columns, round(choice.models[0].probability, 2)
+    ((1, 2, 3, 6, 8), 0.28)
+    >>> choice.predict(X[:2]).round()
+    array([206.,  72.])
+    >>> lower, upper = choice.predict_interval(X[:2], level=0.9)
+    >>> choice.to_dict()["n_models"]
+    1024
+    >>> bounds = choice.compare_bounds(variance=1.0)
+    >>> bounds.averaging < bounds.selecting
+    True
     """
 
     def __init__(self, state: State, n_threads: int | None = None) -> None:

@@ -16,7 +16,17 @@ from pacbayes._fit.sections import Context, coefficient_section, evidence_sectio
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(Described):
-    """Coefficients with credible intervals, and the evidence's split. Print it."""
+    """Coefficients with credible intervals, and the evidence's split. Print it.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> summary = pb.BayesianRegressor().fit(X, y).summary()
+    >>> round(summary.to_dict()["coefficients"]["x2"], 1)
+    5.5
+    """
 
     names: Sequence[str]
     fits: Sequence[dict[str, Any]]

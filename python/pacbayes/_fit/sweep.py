@@ -38,7 +38,23 @@ class Sweep(Described):
     """What `BayesianRegressor` would report on each prefix. The first axis is that of `sizes`.
 
     With several targets, every array but `sizes` and `n_effective` has them as its second axis.
-    ``-log_evidence == n_effective * empirical_risk + kl`` wherever the terms are finite.
+
+    Attributes
+    ----------
+    sizes : array
+        The numbers of rows, in the order given.
+    log_evidence, empirical_risk, kl, n_effective : arrays
+        ``-log_evidence == n_effective * empirical_risk + kl`` wherever the terms are finite.
+    coef, intercept, noise_variance : arrays
+        Each prefix's fit.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> pb.sweep(X, y, [100, 400]).to_dict()["sizes"]
+    [100, 400]
     """
 
     sizes: NDArray[np.int64]
@@ -156,12 +172,25 @@ def sweep(
 ) -> Sweep:
     """Fit the first ``sizes[i]`` rows for every i, in one pass.
 
-    X and y are as for `BayesianRegressor.fit`, and the options are that class's. Variances that
-    are not given are chosen afresh for each prefix. `sizes` may be in any order; by default there
-    are ten to a decade, from 10 rows to all of them. Rows past the largest size are not read.
-
     The terms can go into a bound only if the prior was fixed before the data:
     ``prior="isotropic"``, both variances given, and ``fit_intercept=False``.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As for `BayesianRegressor.fit`. Rows past the largest size are not read.
+    sizes : sequence of int, optional
+        In any order. By default there are ten to a decade, from 10 rows to all of them.
+    prior, prior_variance, noise_variance, fit_intercept, g, precision, n_threads
+        As for `BayesianRegressor`. Variances that are not given are chosen afresh for each prefix.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> pb.sweep(X, y, [100, 200, 400]).kl.round(1)
+    array([ 8.7, 11.2, 13.3])
     """
     options = Options(prior, prior_variance, noise_variance, fit_intercept, g)
     require_choice("precision", precision, PRECISIONS)

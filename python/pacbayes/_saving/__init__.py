@@ -25,9 +25,17 @@ def save(model: Any, path: archive.PathLike, *, encoding: "Encoding | None" = No
     model
         Any fitted estimator of this package, or a result such as a `Certificate`.
     path : str or path
+        The file to write.
     encoding : optional
         The ``encoding`` of the table that the estimator was fitted to. With it, the loaded model
         and the command line read text and date columns by name, as that table did.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> pb.save(pb.BayesianRegressor().fit(X, y), "diabetes.model")
     """
     if isinstance(model, str) or hasattr(model, "__fspath__"):
         raise TypeError("save takes the model first and the path second")
@@ -39,10 +47,17 @@ def save(model: Any, path: archive.PathLike, *, encoding: "Encoding | None" = No
 
 
 def load(path: archive.PathLike) -> Any:
-    """Load what `save` or a command's ``--output`` wrote. No code from the file is run.
+    """Load what `save` or a command's ``--output`` wrote at `path`. No code from the file is run.
 
     The result has the class that was saved. A model saved with its encoding, as the commands do,
-    comes back as an object whose ``predict`` takes files and data frames, and whose ``estimator``
-    is the estimator itself. A damaged, truncated or newer file raises ValueError.
+    comes back as a `TableModel`, whose ``predict`` takes files and data frames, and whose
+    ``estimator`` is the estimator itself. A damaged, truncated or newer file raises ValueError.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> pb.save(pb.certify([1] * 400, [1] * 388 + [0] * 12), "test.certificate")
+    >>> round(pb.load("test.certificate").bound, 4)
+    0.0482
     """
     return archive.read(path, kinds.restore)

@@ -63,6 +63,22 @@ class TableModel:
         The fitted estimator, which takes the encoded numbers.
     encoding
         How the table's columns became those numbers.
+
+    Examples
+    --------
+    >>> import polars as pl, pacbayes as pb
+    >>> flats = pl.DataFrame({"size": [50, 62, 71, 85, 90], "price": [190, 188, 236, 231, 281]})
+    >>> flats = flats.with_columns(town=pl.Series(["Ayr", "Ely", "Ayr", "Ely", "Ayr"]))
+    >>> table = pb.read_table(flats, "price")
+    >>> pb.save(pb.BayesianRegressor().fit(table), "flats.model", encoding=table.encoding)
+    >>> model, new = pb.load("flats.model"), pl.DataFrame({"town": ["Ely"], "size": [70]})
+    >>> model.predict(new).round()
+    array([202.])
+    >>> lower, upper = model.predict_interval(new, level=0.9)
+    >>> table = pb.read_table(flats, "town", drop="size")
+    >>> pb.save(pb.BayesianLogisticClassifier().fit(table), "towns.model", encoding=table.encoding)
+    >>> pb.load("towns.model").predict_proba(flats).shape
+    (5, 2)
     """
 
     def __init__(

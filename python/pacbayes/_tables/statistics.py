@@ -44,6 +44,19 @@ class Statistics:
         What to do with a row that has a blank. With "keep", a blank is a level of its category,
         and a numeric column gets an indicator and, in a model, the mean of its other rows. Both
         "drop" and "keep" leave out a row with no target, and warn.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> both = pb.Statistics().update(X[:200], y[:200]) + pb.Statistics().update(X[200:], y[200:])
+    >>> both.n_samples, both.n_features, both.n_targets, both.feature_names
+    (442, 10, 1, None)
+    >>> both.copy().decay(0.5).n_samples
+    221
+    >>> both.save("sums.pacbayes")
+    >>> model = pb.BayesianRegressor().fit_statistics(pb.Statistics.load("sums.pacbayes"))
     """
 
     def __init__(
@@ -66,10 +79,12 @@ class Statistics:
 
     @property
     def n_features(self) -> int:
+        """The number of columns of X, with an indicator for each level of a category."""
         return self._sums.features
 
     @property
     def n_targets(self) -> int:
+        """The number of columns of y."""
         return self._sums.targets
 
     @property

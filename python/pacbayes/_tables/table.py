@@ -92,6 +92,16 @@ def read_table(
         Called with the bytes read so far and their total, or None if that is unknown.
     separator, decimal, header, skip_lines, text_encoding, date_order, missing, sheet
         The format, where it is not evident. An error names the option that it needs.
+
+    Examples
+    --------
+    >>> import polars as pl, pacbayes as pb
+    >>> flats = pl.DataFrame({"size": [50, 62, 71, 85, 90], "price": [190, 188, 236, 231, 281]})
+    >>> flats = flats.with_columns(town=pl.Series(["Ayr", "Ely", "Ayr", "Ely", "Ayr"]))
+    >>> flats.write_csv("flats.csv")
+    >>> model = pb.BayesianRegressor().fit(pb.read_table("flats.csv", "price"))
+    >>> model.feature_names_.tolist()
+    ['size', 'town=Ayr', 'town=Ely']
     """
     choice = Choice(
         as_list(target),
@@ -130,7 +140,21 @@ class _Contents:
 
 
 class Table(EncodedSource):
-    """The rows of some files, encoded as numbers. `read_table` makes one."""
+    """The rows of some files, encoded as numbers. `read_table` makes one.
+
+    Examples
+    --------
+    >>> import polars as pl, pacbayes as pb
+    >>> flats = pl.DataFrame({"size": [50, 62, 71, 85, 90], "price": [190, 188, 236, 231, 281]})
+    >>> flats = flats.with_columns(town=pl.Series(["Ayr", "Ely", "Ayr", "Ely", "Ayr"]))
+    >>> table = pb.read_table(flats, "price")
+    >>> table.n_rows, table.rows_dropped, table.missing_counts, table.notes
+    (5, 0, {}, [])
+    >>> table.feature_names, table.encoding.target_names
+    (['size', 'town=Ayr', 'town=Ely'], ['price'])
+    >>> table.statistics().n_features
+    3
+    """
 
     def __init__(
         self,

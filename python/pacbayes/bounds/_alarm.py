@@ -27,6 +27,12 @@ def alarm(losses: ArrayLike, level: float, delta: float = 0.05) -> int | None:
 
     Assumes only that the losses are in [0, 1], and in their order of arrival. If each has a mean
     of at most `level` given those before it, the alarm ever rings with probability at most `delta`.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> bounds.alarm([0] * 100 + [0, 1] * 100, level=0.1)
+    122
     """
     values = as_numbers("losses", losses)
     if values.ndim != 1:

@@ -9,7 +9,14 @@ from pacbayes.bounds._broadcast import Block, Result, as_numbers, broadcast, cho
 
 
 def binary_kl(q: ArrayLike, p: ArrayLike) -> Result:
-    """Return KL(Bernoulli(q) || Bernoulli(p)), accurately even where q and p nearly agree."""
+    """Return KL(Bernoulli(q) || Bernoulli(p)), accurately even where q and p nearly agree.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.binary_kl(0.1, 0.2), 4)
+    0.0367
+    """
     return broadcast(core.binary_kl, q=q, p=p)
 
 
@@ -17,6 +24,12 @@ def discrete_kl(q: ArrayLike, p: ArrayLike) -> Result:
     """Return KL(q || p) of probability vectors that lie along the last axis.
 
     It is infinite if q has mass where p has none.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.discrete_kl([0.5, 0.5, 0], [0.25, 0.25, 0.5]), 4)
+    0.6931
     """
     return broadcast(core.discrete_kl, q=Block(q), p=Block(p))
 
@@ -33,6 +46,12 @@ def gaussian_kl(mean_q: ArrayLike, cov_q: ArrayLike, mean_p: ArrayLike, cov_p: A
     """Return KL(N(mean_q, cov_q) || N(mean_p, cov_p)).
 
     Means have shape (..., d). Covariances have shape (..., d, d) and are positive definite.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.gaussian_kl([1], [[1]], [0], [[1]]), 4)
+    0.5
     """
     return broadcast(
         core.gaussian_kl,
@@ -49,6 +68,12 @@ def kl_inverse(
     """Return the largest p with ``binary_kl(risk, p) <= budget``; for ``"lower"``, the smallest.
 
     The result is rounded away from `risk`, so that rounding never tightens a bound.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.kl_inverse(0.1, 0.0367), 4)
+    0.2
     """
     sides = {"upper": core.kl_inverse_upper, "lower": core.kl_inverse_lower}
     return broadcast(choose("side", side, sides), risk=risk, budget=budget)
@@ -58,5 +83,11 @@ def xi(n: ArrayLike) -> Result:
     """Return the exact constant of Seeger's bound, which lies between sqrt(n) and 2 sqrt(n).
 
     It is E exp(n binary_kl(mean, p)) for the mean of n flips of a coin of any bias p in (0, 1).
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.xi(100), 4)
+    13.21
     """
     return broadcast(core.xi, n=n)

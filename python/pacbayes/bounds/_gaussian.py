@@ -36,6 +36,13 @@ def squared_loss_constants(
     The model is that of `gaussian_psi`. These constants hold on average over the prior, not for
     every predictor, so **what they give is not a proven bound**. They reproduce the paper's
     figure; `gaussian_linear` is the valid bound for this model.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> model = dict(dimension=3, prior_variance=0.01, coef_norm=1, noise_variance=0.1)
+    >>> [round(value, 4) for value in bounds.squared_loss_constants(**model)]
+    [2.256, 0.02]
     """
     arguments = _model(input_variance, noise_variance, likelihood_variance)
     arguments.update(dimension=dimension, prior_variance=prior_variance, coef_norm=coef_norm)
@@ -63,6 +70,13 @@ def gaussian_psi(
     ``|w*| = coef_norm``, and the prior N(0, prior_variance I). The loss is the squared error, or
     the Gaussian negative log likelihood with `likelihood_variance`. Whatever n is, psi is infinite
     once `lam` passes the reciprocal of the scale that `squared_loss_constants` returns.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> model = dict(dimension=3, prior_variance=0.01, coef_norm=1, noise_variance=0.1)
+    >>> round(bounds.gaussian_psi(10, 1000, **model), 4)
+    0.1307
     """
     return broadcast(
         core.gaussian_psi,
@@ -98,6 +112,13 @@ def gaussian_linear(
 
     Give either `max_norm`, which asserts ``|w*| <= max_norm``, and then the two variances need only
     be upper bounds; or `true_coef`, w* itself, as in a simulation.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> known = dict(mean=[0.5], covariance=[[0.001]], noise_variance=0.1, max_norm=1)
+    >>> round(bounds.gaussian_linear(0.1, 5, 10_000, **known), 4)
+    0.1075
     """
     squared = likelihood_variance is None
     arguments: dict[str, ArrayLike | Block] = {"risk": risk, "kl": kl, "n": n, "delta": delta}

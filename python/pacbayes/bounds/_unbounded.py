@@ -15,6 +15,12 @@ def alquier(
 
     Assumes a prior and `lam` fixed before the rows, and that `psi` is at least
     ln E_prior E_rows exp(lam (expected loss - mean loss)). The number of rows enters through `psi`.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.alquier(0.1, 5, lam=200, psi=5), 4)
+    0.165
     """
     return broadcast(core.alquier, risk=risk, kl=kl, delta=delta, lam=lam, psi=psi)
 
@@ -43,6 +49,12 @@ def sub_gamma(
 
     ``lam=None`` is n, which leaves a gap that never closes. ``"grid"`` takes the best power of
     two, pays for the choice, and converges. The result is infinite if ``lam >= n / scale``.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.sub_gamma(1.3, 5, 1000, variance=0.25, lam="grid"), 4)
+    1.3726
     """
     terms = {"risk": risk, "kl": kl, "n": n, "delta": delta, "variance": variance, "scale": scale}
     if not isinstance(lam, str):
@@ -60,6 +72,12 @@ def second_moment(
     Assumes i.i.d. rows, a prior fixed before them, a loss that is at least some constant a, and
     ``moment >= E_posterior E (loss - a)**2``. That is the expectation over new rows, not the mean
     over the sample; it may depend on the posterior.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.second_moment(1.0, 5, 10_000, moment=3), 4)
+    1.0802
     """
     return broadcast(core.second_moment, risk=risk, kl=kl, n=n, delta=delta, moment=moment)
 
@@ -79,6 +97,12 @@ def evidence(
     ``n * risk + kl = -log_evidence``. It assumes what they do, of the negative log likelihood,
     and a proper prior and a likelihood fixed before the rows. A Gaussian likelihood with a
     Gaussian prior meets neither assumption: see `gaussian_linear`.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.evidence(-1300, 1000, loss_range=(1, 4)), 4)
+    1.8253
     """
     terms = {"log_evidence": log_evidence, "n": n, "delta": delta}
     if variance is not None and loss_range is None:
@@ -105,6 +129,12 @@ def model_selection(
 
     Models lie along the last axis. `prior` holds their probabilities, equal by default. Assumes
     what `evidence` does, in every model, and a list of models fixed before the rows.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.model_selection([-130, -131, -140], 100, variance=0.25), 4)
+    1.4659
     """
     models = _models(log_evidences, prior)
     return broadcast(
@@ -125,6 +155,12 @@ def model_averaging(
 
     Takes and assumes what `model_selection` does. It is never the larger of the two, and is
     smaller by at most ln(number of models) / n.
+
+    Examples
+    --------
+    >>> from pacbayes import bounds
+    >>> round(bounds.model_averaging([-130, -131, -140], 100, variance=0.25), 4)
+    1.4628
     """
     models = _models(log_evidences, prior)
     return broadcast(

@@ -39,7 +39,17 @@ def effects(
     ax : Axes or a sequence of them, optional
         One for each panel. A term has one panel, and a group one for each of its effects.
 
-    Returns the axes of the panels.
+    Returns
+    -------
+    list of Axes
+        Those of the panels.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> y = np.abs(X[:, 0]) + X[::-1, 1] / 10
+    >>> axes = pb.plot.effects(pb.AdditiveRegressor().fit(X, y), ["x0"])
     """
     from pacbayes._estimators.additive import AdditiveClassifier, AdditiveRegressor
 

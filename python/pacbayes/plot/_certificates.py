@@ -22,6 +22,13 @@ def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None
     `results` is a `RiskMonitor`, or models fitted to different numbers of rows, or their
     certificates. Only a monitor's hold all at once; otherwise each point holds by itself.
     A monitor with an alarm also shows its level, the loss between points, and where it rang.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> X = np.random.default_rng(0).uniform(-1, 1, size=(5000, 2))
+    >>> y = 50 + 20 * X[:, 0] + 10 * np.sin(4 * X[:, 1])
+    >>> ax = pb.plot.certificates(pb.RiskMonitor(target_range=(0, 100)).update(X, y))
     """
     given = getattr(results, "history", results)
     if not isinstance(given, Iterable):
@@ -72,6 +79,11 @@ def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
     """Draw one bound between the training risk and the loss of a constant prediction.
 
     `result` is a certificate, or a fitted model or monitor that has one.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> ax = pb.plot.certificate(pb.certify([0, 1] * 200, [1, 1] * 12 + [0, 1] * 188))
     """
     result = _certificate_of(result)
     ax = axes_or_new(ax)

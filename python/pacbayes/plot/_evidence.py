@@ -37,6 +37,12 @@ def fits(
 
     `models` maps labels to fitted estimators, or to functions. Each is given a matrix of one
     column. The curve labelled `highlight` is drawn thicker.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> x, y = [[1], [2], [3], [4]], [2, 5, 6, 9]
+    >>> ax = pb.plot.fits(x, y, {"line": pb.BayesianRegressor().fit(x, y)})
     """
     inputs = _series("x", x)
     targets = _series("y", y, inputs.size)
@@ -68,6 +74,14 @@ def evidence_split(
 
     `models` maps labels to fitted `BayesianRegressor` objects of one target, and the best is
     ringed. `test_risks`, one a model, are drawn times n beside the training risks.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> models = {f"{k} columns": pb.BayesianRegressor().fit(X[:, :k], y) for k in (3, 6, 9)}
+    >>> ax = pb.plot.evidence_split(models)
     """
     names = ("log_evidence_", "n_effective_", "empirical_risk_", "kl_")
     if not models or not all(hasattr(model, name) for model in models.values() for name in names):
@@ -105,6 +119,12 @@ def bound_curves(
 
     `bounds` are solid. `unproven` ones, such as those with estimated constants, are dashed and
     their labels say so. `risks` are black. Infinite values leave a gap.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> sizes = [100, 1000, 10_000]
+    >>> ax = pb.plot.bound_curves(sizes, {"Seeger": pb.bounds.seeger(0.1, 5, sizes)})
     """
     n = _series("sizes", sizes)
     proven, estimated, actual = (
@@ -127,7 +147,15 @@ def bound_curves(
 
 
 def sweep(result: "Sweep", *, ax: Axes | None = None) -> Axes:
-    """Draw a sweep's training risk, and the KL per row that lifts it to -log evidence per row."""
+    """Draw a sweep's training risk, and the KL per row that lifts it to -log evidence per row.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> ax = pb.plot.sweep(pb.sweep(X, y, [50, 100, 200, 400]))
+    """
     if result.log_evidence.ndim != 1:
         raise ValueError("the sweep must have one target")
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -47,7 +47,15 @@ def ranking(ax: Axes, names: Sequence[str], values: Sequence[float]) -> None:
 
 
 def model_comparison(selection: Selection, *, limit: int = 12, ax: Axes | None = None) -> Axes:
-    """Draw the posterior probabilities of the `limit` best models, and that of all the others."""
+    """Draw the posterior probabilities of the `limit` best models, and that of all the others.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> ax = pb.plot.model_comparison(pb.select(X, y=y), limit=5)
+    """
     selection = _checked(selection, limit)
     models = selection.models[:limit]
     axes, names = selection._grid_axes(), selection._labels()
@@ -77,6 +85,13 @@ def inclusion_probabilities(
 
     A category's level has the sign of its centred effect. After a search, whiskers reach two
     standard errors each way.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> ax = pb.plot.inclusion_probabilities(pb.select(X, y=y))
     """
     selection = _checked(selection, limit)
     columns = np.array(selection._likeliest_columns(limit), dtype=int)

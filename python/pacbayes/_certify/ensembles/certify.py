@@ -181,6 +181,17 @@ def certify_finite_class(
     random_state : int or generator, optional
         For `n_draws` and for the Gibbs predictor's draws.
     n_threads : int, optional
+        By default, every core that the process may use.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> y = np.arange(1000) % 2
+    >>> wrong = np.random.default_rng(0).random((1000, 3)) < [0.3, 0.1, 0.2]
+    >>> predictions = y[:, None] ^ wrong  # of three models
+    >>> choice = pb.certify_finite_class(predictions=predictions, y=y)
+    >>> choice.best, round(choice.certificate.bound, 3)
+    (1, 0.13)
     """
     options = VoterOptions(
         method=method, delta=delta, prior=prior, weights=weights, beta=beta, n_draws=n_draws
@@ -216,11 +227,28 @@ def certify_ensemble(
 
     No row is held out. The certificate covers the result's ``predict``, not the ensemble's own.
 
-    X and y are the rows that `ensemble` was fitted on, in the same order, which is checked. Its
-    settings and any preparation of the columns **must have been fixed without those rows**, which
-    cannot be. Ensembles fitted with class or sample weights are refused, and so are `groups`.
+    Parameters
+    ----------
+    ensemble : fitted scikit-learn forest or bagging ensemble
+        Its settings and any preparation of the columns **must have been fixed without its rows**,
+        which cannot be checked. One fitted with class or sample weights is refused.
+    X, y : array-like
+        The rows that it was fitted on, in the same order, which is checked.
+    target_range, method, delta, weights, beta, n_draws, random_state, n_threads
+        As for `certify_finite_class`. A regressor needs `target_range`.
+    groups : None
+        Refused, since a forest's bags split groups.
 
-    A regressor needs `target_range`. The other arguments are those of `certify_finite_class`.
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(2000, centers=[(-2, 0), (2, 1)], random_state=0)
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> forest = RandomForestClassifier(10, max_samples=0.5, random_state=0).fit(X, y)
+    >>> vote = pb.certify_ensemble(forest, X, y)
+    >>> vote.certificate.beats_constant, vote.predict([[-2, 0], [2, 1]])
+    (True, array([0, 1]))
     """
     from pacbayes._certify.ensembles.bagging import BaggedVoters
 

@@ -33,6 +33,17 @@ class CertifiedVoters(Described):
         Each model's mean loss on the rows counted for it, in the loss's units.
     best : int
         The model of greatest weight, which for ``method="erm"`` is the certified one.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> y = np.arange(1000) % 2
+    >>> wrong = np.random.default_rng(0).random((1000, 3)) < [0.3, 0.1, 0.2]
+    >>> predictions = y[:, None] ^ wrong  # of three models
+    >>> vote = pb.certify_finite_class(predictions=predictions, y=y, method="tandem")
+    >>> vote.predict([[0, 1, 1], [1, 0, 0]])
+    array([1, 0])
+    >>> values = vote.to_dict()
     """
 
     def __init__(

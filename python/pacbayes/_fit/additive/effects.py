@@ -37,6 +37,7 @@ class Effect(Described):
     Attributes
     ----------
     term : str
+        Its name.
     points : dict of arrays
         Each variable's value at each point: numbers, with NaN for a blank, or labels. A group also
         has "effect", and rules have only "rule".
@@ -47,6 +48,17 @@ class Effect(Described):
         The posterior probability between `lower` and `upper`, at each point by itself.
     shape : tuple of int
         The points are a grid of this shape, with the last variable varying fastest.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> y = np.abs(X[:, 0]) + X[::-1, 1] / 10
+    >>> effect = pb.AdditiveRegressor().fit(X, y).effect("x0", at=[-2, 0, 2])
+    >>> effect.estimate.round(1)
+    array([ 1.2, -0.8,  1.2])
+    >>> effect.to_dict()["term"]
+    'x0'
     """
 
     term: str

@@ -34,7 +34,16 @@ def leading_terms(model: AdditiveFit) -> list[str]:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class AdditiveSummary(Described):
-    """An additive model's terms, fixed effects, variances and evidence. Print it."""
+    """An additive model's terms, fixed effects, variances and evidence. Print it.
+
+    Examples
+    --------
+    >>> import numpy as np, pacbayes as pb
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> y = np.abs(X[:, 0]) + X[::-1, 1] / 10
+    >>> pb.AdditiveRegressor("y ~ s(x0) + x1").fit(X, y).summary().to_dict()["family"]
+    'gaussian'
+    """
 
     model: AdditiveFit
     level: float
