@@ -1,5 +1,6 @@
 """A real cluster of worker processes on loopback gives the local answer."""
 
+import io
 import os
 import signal
 import socket
@@ -126,9 +127,11 @@ def test_files_through_a_scheduler(client, tmp_path, monkeypatch):
         assert_same_fit(fit(table), fit(local))
         assert (table.encoding, table.missing_counts) == (local.encoding, local.missing_counts)
     options = {"target_range": (-20, 20), "random_state": 0}
-    tables = (read_table(path, "y", scheduler=client), local)
-    bound, expected = (pb.CertifiedRegressor(**options).fit(t).certificate_.bound for t in tables)
-    assert bound == pytest.approx(expected, rel=1e-12)
+    tables = [read_table(file, "y", scheduler=client) for file in (path, io.BytesIO(text.encode()))]
+    expected, *bounds = (
+        pb.CertifiedRegressor(**options).fit(table).certificate_.bound for table in (local, *tables)
+    )
+    assert bounds == pytest.approx([expected] * 2, rel=1e-12)
     with pytest.raises(TableError, match="line 1002, column 'x'"):
         read_table(write(tmp_path, text + "NA,big,1.5x,1,1\n"), "y", scheduler=client).statistics()
 

@@ -66,7 +66,7 @@ def test_passes_give_the_same_rows_at_the_same_offsets(tmp_path):
 
 
 def test_a_small_pipe_serves_several_passes(monkeypatch):
-    monkeypatch.setattr("pacbayes._tables.table.CACHE_BYTES", 1 << 20)
+    monkeypatch.setattr("pacbayes._files.spill.MEMORY_BYTES", 1 << 20)
     table = read_table(io.BytesIO(sales().to_csv(index=False).encode()), "y")
     assert len(arrays(table)[1]) == len(arrays(table)[1]) == table.statistics().n_samples
 

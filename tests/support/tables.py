@@ -52,7 +52,7 @@ def use_small_pieces(monkeypatch, size=256):
     monkeypatch.setattr("pacbayes._files.delimited._SAMPLE_BYTES", size)
     monkeypatch.setattr("pacbayes._files.delimited.HEAD_LINES", 10)
     monkeypatch.setattr("pacbayes._files.frames.PIECE_CELLS", size)
-    monkeypatch.setattr("pacbayes._tables.table.CACHE_BYTES", 0)
+    monkeypatch.setattr("pacbayes._files.spill.MEMORY_BYTES", 0)
 
 
 def sales(n_rows=1000):

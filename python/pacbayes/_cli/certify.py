@@ -11,7 +11,9 @@ from pacbayes._cli import additive, files, results, sign_off
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.fit import require_two_classes
 from pacbayes._design.table_design import TableDesign
+from pacbayes._files.reading import Reader
 from pacbayes._saving.table_model import RowCounts, TableModel
+from pacbayes._tables.passes import usable_rows
 from pacbayes._tables.table import Table
 
 _CHOOSE_A_LOSS = (
@@ -84,9 +86,13 @@ def _as_classes(table: Table, arguments: Namespace, read: Callable[..., Table]) 
     """A target of numbers may be the labels of two classes."""
     if table.has_class_target:
         return table
-    if "-" in arguments.files or len(np.unique(next(table.batches()).y)) > 2:
+    reader = table._reader
+    assert isinstance(reader, Reader)
+    first = usable_rows(table._known, reader.first_rows())
+    if len(np.unique(first.values[len(table._known.features)])) > 2:
         raise UsageError(_CHOOSE_A_LOSS)
-    return read(categorical=[*arguments.categorical, arguments.target])
+    # The inputs stay open, since a pipe cannot be opened again.
+    return read(files=reader.inputs, categorical=[*arguments.categorical, arguments.target])
 
 
 def _classifier(table: Table, options: dict[str, Any]) -> TableModel:

@@ -36,9 +36,8 @@ def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table
     # The results hold the same facts. `main` restores the filters.
     warnings.simplefilter("ignore", TableWarning)
     options = flags.format_options(arguments)
-    return read_table(
-        arguments.files, scheduler=arguments.scheduler, progress=progress, **choice, **options
-    )
+    choice = {"files": arguments.files} | choice
+    return read_table(scheduler=arguments.scheduler, progress=progress, **choice, **options)
 
 
 def open_model(path: str, *, needs_target: bool = False) -> TableModel:

@@ -220,7 +220,7 @@ class TypedRows:
     columns: list[Column]
     values: list[NDArray[Any]]
     n_rows: int
-    kept: Any = None  # a polars frame of other columns, as text
+    kept: Any = None  # other columns by name, as polars series of text
     notes: tuple[str, ...] = ()
 
     @classmethod

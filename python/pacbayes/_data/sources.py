@@ -79,6 +79,9 @@ class Source(ABC):
         """What suggests that these rows are not independent."""
         return ()
 
+    def expect_passes(self) -> None:  # noqa: B027
+        """Say that a first `sum` will not be the last pass, so that it keeps what it parses."""
+
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
         """Every batch, in order, in this process."""
@@ -170,6 +173,9 @@ class MappedSource(Source):
     @property
     def group_column(self) -> str | None:
         return self._source.group_column
+
+    def expect_passes(self) -> None:
+        self._source.expect_passes()
 
     def batches(self) -> Iterator[Batch]:
         return itertools.chain.from_iterable(map(self._pieces, self._source.batches()))

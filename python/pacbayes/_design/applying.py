@@ -78,7 +78,7 @@ class Application:
                 yield self._encoded(typed)
         if is_empty:
             values = [np.empty(0, int if c.kind == CATEGORY else float) for c in columns]
-            kept = pl.DataFrame(schema=dict.fromkeys(self._reader.kept_names, pl.String))
+            kept = dict.fromkeys(self._reader.kept_names, pl.Series(dtype=pl.String))
             yield self._encoded(TypedRows(list(columns), values, 0, kept))
 
     def _encoded(self, typed: TypedRows) -> EncodedRows:
@@ -90,7 +90,7 @@ class Application:
         if incomplete.any():
             zeroed = (np.nan_to_num(b) if isinstance(b, np.ndarray) else b for b in X.side_by_side)
             X = X._replace(blocks=tuple(zeroed))
-        return EncodedRows(X, incomplete, unseen, typed.kept)
+        return EncodedRows(X, incomplete, unseen, pl.DataFrame(typed.kept))
 
     def __iter__(self) -> Iterator[EncodedRows]:
         for X, incomplete, unseen, kept in self._compact():

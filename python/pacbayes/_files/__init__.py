@@ -9,4 +9,5 @@ schema, matching          which columns; `profiling` finds their kinds
 spelling                  how one file spells them
 cells, numbers, dates     cells -> floats or category codes
 parsing, reading          a piece -> typed rows; all the pieces of all the files
+spill                     passes over those pieces, and the rows that are kept between them
 """

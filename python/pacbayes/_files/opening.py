@@ -69,11 +69,15 @@ class Inputs:
     def __iter__(self) -> Iterator[TableFile]:
         return map(self._open, range(len(self)))
 
+    def require_unchanged(self, which: slice = slice(None)) -> None:
+        for source, stamp in zip(self._sources[which], self._stamps[which], strict=True):
+            if _stamp(source) != stamp:
+                raise TableError(f"{source} changed while it was in use")
+
     def _open(self, index: int) -> TableFile:
         before_using_polars()
+        self.require_unchanged(slice(index, index + 1))
         source = self._sources[index]
-        if _stamp(source) != self._stamps[index]:
-            raise TableError(f"{source} changed while it was in use")
         if index in self._opened:
             return self._opened[index]
         file = self._partitions.extended(open_file(source, self.options, self._wanted), index)

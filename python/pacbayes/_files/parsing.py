@@ -57,7 +57,7 @@ class Parser:
                 ) from None
             columns.append(column)
             values.append(converted)
-        kept = pl.DataFrame({name: written(cells.columns[i]) for name, i in self.keep})
+        kept = {name: written(cells.columns[i]) for name, i in self.keep}
         return TypedRows(columns, values, cells.n_rows, kept, tuple(notes))
 
     def _convert_column(

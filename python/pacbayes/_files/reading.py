@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from pacbayes._data.columns import TypedRows
 from pacbayes._data.errors import TableError, listed
 from pacbayes._data.frames import NeedsParsing, labels_of
 from pacbayes._data.groups import ROWS_INSPECTED
@@ -36,7 +37,8 @@ class Reader:
         self.inputs, self.schema, self._progress, self._keep = inputs, schema, progress, keep
         self.header, self.n_inputs = inputs.first.header, len(inputs)
         self.notes: dict[str, None] = {}
-        self._used_pipe: str | None = None
+        self.used_pipe: str | None = None
+        self._bytes_read = 0
         self.kept_names = list(map(inputs.first.header.names.__getitem__, self._kept(samples)))
         self.first_parser = self._parser(samples)
         self._first_cells = {
@@ -48,21 +50,26 @@ class Reader:
         """Every column's, used or not."""
         return ((name, typed_values(cells)) for name, cells in self._first_cells.items())
 
+    def first_rows(self) -> TypedRows:
+        """Those of the first piece. A pipe is not used up."""
+        piece, _ = next(self.inputs.first.samples())
+        return self.first_parser(piece)
+
     def note(self, notes: Iterable[str]) -> None:
         self.notes |= dict.fromkeys(notes)
 
     def pieces(self) -> Iterator[tuple[Parser, Piece]]:
         """Yield every piece with its file's parser, and report progress."""
-        if self._used_pipe:
+        if self.used_pipe:
             raise TableError(
-                f"{self._used_pipe} can be read only once, and this needs another pass over "
+                f"{self.used_pipe} can be read only once, and this needs another pass over "
                 "the rows. Save them to a file"
             )
         inputs, done = self.inputs, 0
         known = set(map(folded, inputs.first.header.names))
         for file, size in zip(inputs, inputs.sizes, strict=True):
             if not file.rereadable:
-                self._used_pipe = self._used_pipe or file.name
+                self.used_pipe = self.used_pipe or file.name
             extra = [name for name in file.header.names if folded(name) not in known]
             if extra and self._keep is None:
                 self.note([f"{file.name}: left out {listed(extra)}, which the first file lacks"])
@@ -70,11 +77,17 @@ class Reader:
             parser = self.first_parser if is_first else self._parser(Samples(file, inputs.options))
             for piece, position in file.pieces():
                 yield parser, piece
-                if self._progress is not None:
-                    self._progress(done + position, inputs.total_size)
+                self._bytes_read = done + position
+                self.report_share(1, 1)
             done += size
-        if self._progress is not None and inputs.total_size is not None:
-            self._progress(done, inputs.total_size)
+        if inputs.total_size is not None:
+            self._bytes_read = done
+            self.report_share(1, 1)
+
+    def report_share(self, part: int, whole: int) -> None:
+        """Report that this share of the bytes read so far is done, as a later pass does."""
+        if self._progress is not None:
+            self._progress(self._bytes_read * part // whole, self.inputs.total_size)
 
     def _kept(self, samples: Samples) -> Iterable[int]:
         header = samples.file.header
@@ -106,7 +119,7 @@ def open_reader(
             frames.notes = dict.fromkeys([*notes, *frames.notes])
             return frames
     wanted = choice.names + ([] if like is None else [column.name for column in like._columns])
-    inputs = Inputs(files, form, wanted)
+    inputs = files if isinstance(files, Inputs) else Inputs(files, form, wanted)
     samples = Samples(inputs.first, form)
     schema, notes = _chosen(like, FileProfiler(inputs, samples), choice)
     reader = Reader(inputs, samples, schema, progress)

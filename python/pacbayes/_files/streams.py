@@ -146,7 +146,7 @@ class Stream:
             with damage_named(self.name):
                 file = self._decompressed(raw, stack)
                 can_seek = file is raw and self.path is not None
-                while block := file.read(_size_to_line_end(file) if can_seek else BLOCK_BYTES):
+                while block := _to_line_end(file, can_seek):
                     self.position = raw.tell() if self.path else self.position + len(block)
                     yield block
 
@@ -175,10 +175,15 @@ class Stream:
             raise TableError(f"{self.name} cannot be unpacked: {error}") from None
 
 
-def _size_to_line_end(file: IO[bytes]) -> int:
-    """A block that ends with a line goes to polars as it is, without a copy."""
-    start = file.tell()
+def _to_line_end(file: IO[bytes], can_seek: bool) -> bytes:
+    """A block that ends with a line, which goes to polars as it is.
+
+    Pipes and compressed files are cut at the same places as plain ones, so sums agree to the bit.
+    """
+    if not can_seek:
+        return file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)
+    start = file.tell()  # Measuring first saves a copy.
     file.seek(BLOCK_BYTES, os.SEEK_CUR)
     size = BLOCK_BYTES + len(file.readline(BLOCK_BYTES))
     file.seek(start)
-    return size
+    return file.read(size)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,6 @@ from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
 
 Result = TypeVar("Result")
-Parse = Callable[[Any], TypedRows]
 _MOST_ROWS_TOTALLED = 5_000
 
 
@@ -39,8 +38,7 @@ class Survey:
     encoding: Encoding
     insisted: Set[str]  # the columns that are categories however many levels they have
 
-    def __call__(self, parser: Parse, piece: Any) -> tuple[Findings, TypedRows]:
-        whole = parser(piece)
+    def __call__(self, whole: TypedRows) -> tuple[Findings, TypedRows]:
         typed = usable_rows(self.encoding, whole)
         missing = np.array([0 if m is None else np.count_nonzero(m) for m in whole.missing], int)
         encoding = self.encoding._with_columns(typed.columns)
@@ -58,19 +56,19 @@ class Survey:
                     "leave it out with `drop`; if not, name it in `categorical`"
                 )
 
-    def counts(self, parser: Parse, piece: Any) -> tuple[Findings, None]:
+    def counts(self, _: int, whole: TypedRows) -> tuple[Findings, None]:
         """Survey a piece and let go of its rows."""
-        return self(parser, piece)[0], None
+        return self(whole)[0], None
 
     def sum(
         self,
         function: Callable[[Batch], Result],
         merge: Callable[[Result, Result], Result],
-        parser: Parse,
-        piece: Any,
+        _: int,
+        whole: TypedRows,
     ) -> tuple[Findings, list[Result]]:
         """Survey a piece and fold its batches, under the levels known before and its own."""
-        found, typed = self(parser, piece)
+        found, typed = self(whole)
         return found, fold(
             function, merge, batches_of(typed, self.encoding.join(found.encoding), 0)
         )
@@ -115,19 +113,18 @@ def usable_rows(encoding: Encoding, typed: TypedRows) -> TypedRows:
     return typed.without(typed.incomplete(n_optional)).with_blanks(n_optional)
 
 
-def parse_usable(encoding: Encoding, parser: Parse, piece: Any) -> TypedRows:
-    return usable_rows(encoding, parser(piece))
+def encode_piece(
+    encoding: Encoding, offsets: Sequence[int], index: int, whole: TypedRows
+) -> list[Batch]:
+    return list(batches_of(usable_rows(encoding, whole), encoding, offsets[index]))
 
 
 def reduce_piece(
     function: Callable[[Batch], Result],
     merge: Callable[[Result, Result], Result],
-    encoding: Encoding,
-    offset: int,
-    parser: Parse,
-    piece: Any,
+    encode: Callable[[int, TypedRows], list[Batch]],
+    index: int,
+    whole: TypedRows,
 ) -> list[Result]:
     """Return the merged result of a piece's batches, in a list that is empty if it has none."""
-    return fold(
-        function, merge, batches_of(parse_usable(encoding, parser, piece), encoding, offset)
-    )
+    return fold(function, merge, encode(index, whole))

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar, Unpack
@@ -22,7 +23,6 @@ from pacbayes._data.columns import (
     KEEP_THEM,
     MISSING,
     TIME,
-    TypedRows,
 )
 from pacbayes._data.errors import TableError, TableWarning, listed, quoted
 from pacbayes._data.groups import dependence_notes
@@ -31,18 +31,15 @@ from pacbayes._design.encoding import Encoding
 from pacbayes._design.inputs import EncodedSource
 from pacbayes._files.delimited import TOTAL
 from pacbayes._files.matching import Choice, Name, Names, as_list
-from pacbayes._files.memory import FrameReader
 from pacbayes._files.names import Header, folded
 from pacbayes._files.options import Format, FormatOptions, Habits, Progress
-from pacbayes._files.reading import Reader, open_reader
-from pacbayes._files.running import in_order
+from pacbayes._files.reading import open_reader
 from pacbayes._files.schema import Schema
+from pacbayes._files.spill import Passes, Work
 from pacbayes._tables import passes
 from pacbayes._tables.statistics import Statistics
 
 Result = TypeVar("Result")
-# Parsed rows up to this size stay in memory for methods that make several passes.
-CACHE_BYTES = 64 << 20
 _LIKE_MISSING = MISSING - {"none", "nil"}
 # Until the last row, a column may have this many levels though few of them have repeated.
 _LEVELS_IN_DOUBT = 2**19
@@ -126,7 +123,8 @@ def read_table(
     header = reader.header
     insisted = {header.names[header.position(name, "categorical")] for name in choice.categorical}
     insisted |= {column.name for column in like._columns} if like else set()
-    return Table(reader, passes.Survey(known, insisted), scheduler, chose_columns=like is None)
+    survey = passes.Survey(known, insisted)
+    return Table(Passes(reader, scheduler), survey, chose_columns=like is None)
 
 
 @dataclasses.dataclass
@@ -156,18 +154,10 @@ class Table(EncodedSource):
     3
     """
 
-    def __init__(
-        self,
-        reader: Reader | FrameReader,
-        survey: passes.Survey,
-        scheduler: Any,
-        *,
-        chose_columns: bool,
-    ) -> None:
-        self._reader, self._survey, self._known = reader, survey, survey.encoding
-        self._scheduler, self._chose_columns = scheduler, chose_columns
+    def __init__(self, reading: Passes, survey: passes.Survey, *, chose_columns: bool) -> None:
+        self._passes, self._reader, self._chose_columns = reading, reading.reader, chose_columns
+        self._survey, self._known = survey, survey.encoding
         self._contents: _Contents | None = None
-        self._cache: list[TypedRows] | None = None
 
     def __repr__(self) -> str:
         name, others = self._reader.header.where, self._reader.n_inputs - 1
@@ -179,7 +169,7 @@ class Table(EncodedSource):
             return self
         known = dataclasses.replace(self._known, keeps_blanks=True)
         survey = dataclasses.replace(self._survey, encoding=known)
-        return Table(self._reader, survey, self._scheduler, chose_columns=self._chose_columns)
+        return Table(self._passes, survey, chose_columns=self._chose_columns)
 
     @property
     def has_class_target(self) -> bool:
@@ -246,6 +236,9 @@ class Table(EncodedSource):
         """Sum all rows in one pass, in which a level may first appear anywhere."""
         return Statistics(precision=precision, n_threads=n_threads).update(self)
 
+    def expect_passes(self) -> None:
+        self._passes.are_expected = True
+
     def sum(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
@@ -254,60 +247,44 @@ class Table(EncodedSource):
                 f"the `target` {listed(self._known.target_names)} holds text, "
                 "but regression needs numbers"
             )
-        if self._cache is not None:
-            return super().reduce(function, merge)
         folds = self._first_pass(partial(self._survey.sum, function, merge))
         return only(functools.reduce(partial(merge_folds, merge), folds))
 
     def batches(self) -> Iterator[Batch]:
-        encoding = self.encoding
-        typeds = self._cache or in_order(
-            partial(passes.parse_usable, encoding, *pair) for pair in self._reader.pieces()
-        )
-        for typed, offset in zip(typeds, self._offsets(), strict=True):
-            yield from passes.batches_of(typed, encoding, offset)
+        yield from self._later_pass(self._encoder(), here=True)
 
     def reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        if self._scheduler is None:
+        if self._passes.scheduler is None:
             return super().reduce(function, merge)
-        work = partial(passes.reduce_piece, function, merge, self.encoding)
-        pieces = zip(self._offsets(), self._reader.pieces(), strict=True)
-        results = in_order(
-            (partial(work, offset, *pair) for offset, pair in pieces), self._scheduler
-        )
-        return functools.reduce(merge, itertools.chain.from_iterable(results))
+        work = partial(passes.reduce_piece, function, merge, self._encoder())
+        return functools.reduce(merge, self._later_pass(work, here=False))
 
     def _by_name(self, counts: NDArray[np.int64]) -> dict[str, int]:
         pairs = zip(self._known._columns, counts.tolist(), strict=True)
         return {column.name: count for column, count in pairs if count}
 
-    def _offsets(self) -> list[int]:
-        return [0, *itertools.accumulate(self._surveyed().piece_rows)][:-1]
+    def _encoder(self) -> Work[list[Batch]]:
+        offsets = [0, *itertools.accumulate(self._surveyed().piece_rows)]
+        return partial(passes.encode_piece, self.encoding, offsets)
+
+    def _later_pass(self, work: Work[list[Result]], *, here: bool) -> Iterator[Result]:
+        self.expect_passes()
+        pieces = zip(self._passes.run(work, here=here), self._surveyed().piece_rows, strict=True)
+        return itertools.chain.from_iterable(results for results, _ in pieces)
 
     def _surveyed(self) -> _Contents:
         if self._contents is None:
-            work = self._survey if self._scheduler is None else self._survey.counts
-            cache: list[TypedRows] = []
-            size = 0
-            for typed in self._first_pass(work):
-                size += CACHE_BYTES + 1 if typed is None else sum(v.nbytes for v in typed.values)
-                if typed is not None and size <= CACHE_BYTES:
-                    cache.append(typed)
-                else:
-                    cache.clear()
-            self._cache = cache or None
+            self.expect_passes()
+            deque(self._first_pass(self._survey.counts), maxlen=0)
         assert self._contents is not None
         return self._contents
 
-    def _first_pass(
-        self, work: Callable[[passes.Parse, Any], tuple[passes.Findings, Result]]
-    ) -> Iterator[Result]:
+    def _first_pass(self, work: Work[tuple[passes.Findings, Result]]) -> Iterator[Result]:
         """Run `work` on every piece, and learn the levels and counts on the way."""
         contents = _Contents(self._known, np.zeros(len(self._known._columns), np.int64))
-        tasks = (partial(work, *pair) for pair in self._reader.pieces())
-        for found, result in in_order(tasks, self._scheduler):
+        for found, result in self._passes.run(work):
             contents.encoding = contents.encoding.join(found.encoding)
             contents.missing += found.missing
             contents.piece_rows.append(found.n_used)
