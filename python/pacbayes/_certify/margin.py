@@ -46,7 +46,7 @@ def certify_margin(
 ) -> Certificate:
     """Bound a linear classifier's error rate by its margins, which may be on its training rows.
 
-    The prior is N(0, I) and the posterior N(mu w / |w|, I), at the scale mu with the least bound.
+    The prior is N(0, I) and the posterior ``N(mu w / |w|, I)``, at the mu with the least bound.
     The rows must be independent and identically distributed, and whatever made the columns (a
     scaler, an encoder, a choice of features) must not have seen them. The model itself may have
     been trained and tuned on them in any way.

@@ -108,6 +108,9 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     array([0, 1, 1])
     >>> scores, probabilities = model.decision_function(X), model.predict_proba(X)
     >>> summary = model.summary()  # print it
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> model.set_params(estimator=GaussianNB()).fit(X, y).estimators_
+    [GaussianNB()]
     """
 
     _title, _outcome = "Certified classifier", "score"

@@ -105,6 +105,9 @@ class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     >>> predictions = model.predict(X[:2])
     >>> lower, upper = model.predict_interval(X[:2])
     >>> summary = model.summary()  # print it
+    >>> from sklearn.linear_model import Ridge
+    >>> len(model.set_params(estimator=Ridge()).fit(X, y).estimators_)
+    1
     """
 
     _title = "Certified regression"

@@ -87,8 +87,9 @@ def read_table(
         Parse and sum on a Dask cluster.
     progress : callable
         Called with the bytes read so far and their total, or None if that is unknown.
-    separator, decimal, header, skip_lines, text_encoding, date_order, missing, sheet
-        The format, where it is not evident. An error names the option that it needs.
+    **options
+        The format, where it is not evident: `separator`, `decimal`, `header`, `skip_lines`,
+        `text_encoding`, `date_order`, `missing` and `sheet`. An error names the one that it needs.
 
     Examples
     --------

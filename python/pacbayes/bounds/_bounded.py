@@ -143,8 +143,9 @@ def split_kl(
     """Bound the risk under a loss whose only values are the increasing `levels`.
 
     ``rates[..., j]`` is the posterior's rate of losses at or above ``levels[j + 1]``. Each rate
-    gets `seeger` at an equal share of delta. Assumes i.i.d. rows, and levels and a prior fixed
-    before the rows. It suits the excess loss over a reference model, with levels (-1, 0, 1).
+    gets `seeger`, with this `constant`, at an equal share of delta. Assumes i.i.d. rows, and levels
+    and a prior fixed before the rows. It suits the excess loss over a reference model, with levels
+    (-1, 0, 1).
 
     Examples
     --------
@@ -223,9 +224,9 @@ def holdout(
 ) -> Result:
     """Bound the risk of one predictor from its mean loss on n test rows.
 
-    Assumes i.i.d. test rows, none of which had any part in choosing the predictor. ``"kl"``
-    takes any loss in [0, 1]. ``"binomial"`` is exact and tighter, but assumes that each loss is 0
-    or 1, with ``risk = errors / n``. For losses that are mostly small, see `product`.
+    Assumes i.i.d. test rows, none of which had any part in choosing the predictor. The `method`
+    ``"kl"`` takes any loss in [0, 1]. ``"binomial"`` is exact and tighter, but assumes that each
+    loss is 0 or 1, with ``risk = errors / n``. For losses that are mostly small, see `product`.
 
     Examples
     --------

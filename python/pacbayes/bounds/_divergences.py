@@ -65,9 +65,10 @@ def gaussian_kl(mean_q: ArrayLike, cov_q: ArrayLike, mean_p: ArrayLike, cov_p: A
 def kl_inverse(
     risk: ArrayLike, budget: ArrayLike, *, side: Literal["upper", "lower"] = "upper"
 ) -> Result:
-    """Return the largest p with ``binary_kl(risk, p) <= budget``; for ``"lower"``, the smallest.
+    """Return the largest p with ``binary_kl(risk, p) <= budget``.
 
-    The result is rounded away from `risk`, so that rounding never tightens a bound.
+    With ``side="lower"`` it is the smallest. The result is rounded away from `risk`, so that
+    rounding never tightens a bound.
 
     Examples
     --------

@@ -33,9 +33,10 @@ def squared_loss_constants(
 ) -> tuple[Result, Result]:
     """Return the (variance, scale) that the paper's later version passes to `sub_gamma`.
 
-    The model is that of `gaussian_psi`. These constants hold on average over the prior, not for
-    every predictor, so **what they give is not a proven bound**. They reproduce the paper's
-    figure; `gaussian_linear` is the valid bound for this model.
+    `dimension`, `prior_variance`, `coef_norm`, `noise_variance`, `input_variance` and
+    `likelihood_variance` describe the model of `gaussian_psi`. These constants hold on average over
+    the prior, not for every predictor, so **what they give is not a proven bound**. They reproduce
+    the paper's figure; `gaussian_linear` is the valid bound for this model.
 
     Examples
     --------
@@ -66,10 +67,11 @@ def gaussian_psi(
 ) -> Result:
     """Return the exact `psi` of `alquier` for the Gaussian linear model.
 
-    Assumes i.i.d. rows with x ~ N(0, input_variance I) and y = w*.x + N(0, noise_variance), where
-    ``|w*| = coef_norm``, and the prior N(0, prior_variance I). The loss is the squared error, or
-    the Gaussian negative log likelihood with `likelihood_variance`. Whatever n is, psi is infinite
-    once `lam` passes the reciprocal of the scale that `squared_loss_constants` returns.
+    Assumes i.i.d. rows with x ~ N(0, input_variance I) of that `dimension`, and
+    y = w*.x + N(0, noise_variance), where ``|w*| = coef_norm``, and the prior
+    N(0, prior_variance I). The loss is the squared error, or the Gaussian negative log likelihood
+    with `likelihood_variance`. Whatever n is, psi is infinite once `lam` passes the reciprocal of
+    the scale that `squared_loss_constants` returns.
 
     Examples
     --------

@@ -127,8 +127,9 @@ def model_selection(
 ) -> Result:
     """Bound the risk of the Bayes posterior of the most probable model, paying for the choice.
 
-    Models lie along the last axis. `prior` holds their probabilities, equal by default. Assumes
-    what `evidence` does, in every model, and a list of models fixed before the rows.
+    Models lie along the last axis of `log_evidences`. `prior` holds their probabilities, equal by
+    default. Assumes what `evidence` does with this `variance` and `scale`, in every model, and a
+    list of models fixed before the rows.
 
     Examples
     --------
@@ -153,8 +154,8 @@ def model_averaging(
 ) -> Result:
     """Bound the risk of the hierarchical posterior, which draws a model and then its parameters.
 
-    Takes and assumes what `model_selection` does. It is never the larger of the two, and is
-    smaller by at most ln(number of models) / n.
+    `log_evidences`, `variance`, `scale`, `prior` and the assumptions are as for `model_selection`.
+    It is never the larger of the two, and is smaller by at most ln(number of models) / n.
 
     Examples
     --------

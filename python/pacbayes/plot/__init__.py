@@ -1,7 +1,7 @@
 """Plots of results. Each draws on the Matplotlib axes `ax`, or on new ones, and returns them."""
 
 from pacbayes.plot._additive import effects
-from pacbayes.plot._certificates import certificate, certificates
+from pacbayes.plot._certificates import certificate, certificates, segments
 from pacbayes.plot._evidence import bound_curves, evidence_split, fits, sweep
 from pacbayes.plot._selection import inclusion_probabilities, model_comparison
 
@@ -14,5 +14,6 @@ __all__ = [
     "fits",
     "inclusion_probabilities",
     "model_comparison",
+    "segments",
     "sweep",
 ]

@@ -49,12 +49,14 @@ def certificates(results: Iterable[Certificate] | Any, *, ax: Axes | None = None
     ax.plot(sizes, risks, ".-", color=COLORS[1], label=_RISK_LABEL)
     if last.baseline is not None:
         ax.axhline(_readable(last, last.baseline), color=COLORS[-1], ls="--", label=_BASELINE_LABEL)
-    if getattr(results, "_alarm_above", None) is not None:
-        _draw_alarm(ax, shown, results._alarm_above, results.alarm)  # type: ignore[union-attr]
-    ax.set(xscale="log", xlabel="Rows", ylabel=plain_text(last._loss.title), ylim=(0, None))
+    rang = getattr(results, "alarm", None)
+    if (level := getattr(results, "_alarm_above", None)) is not None:
+        _draw_alarm(ax, shown, level, rang)
+    ax.set_xscale("linear" if rang else "log")  # which would squeeze a late alarm against the edge
+    ax.set(xlabel="Rows", ylabel=plain_text(last._loss.title), ylim=(0, None))
     if last._loss.zero_one:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(frameon=False)
+    ax.legend(edgecolor="none", framealpha=0.9)
     return ax
 
 
@@ -107,8 +109,20 @@ def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
 
 
 def segments(result: Certificate, *, ax: Axes | None = None) -> Axes:
-    """Draw each segment's bound, joined to its loss on the counted rows."""
-    parts, ax = list((result.segments or {}).values()), axes_or_new(ax)
+    """Draw each segment's bound, joined to its loss on the counted rows.
+
+    `result` is what `pacbayes.certify` returned when it was given ``by``.
+
+    Examples
+    --------
+    >>> import pacbayes as pb
+    >>> right, said = [0, 1] * 200, [1, 1] * 12 + [0, 1] * 188
+    >>> ax = pb.plot.segments(pb.certify(right, said, by=["north"] * 200 + ["south"] * 200))
+    """
+    result = _certificate_of(result)
+    if not result.segments:
+        raise ValueError("this certificate has no segments: give `by` to certify")
+    parts, ax = list(result.segments.values()), axes_or_new(ax)
     places = range(len(parts))
     bounds = [_readable(part, part.bound) for part in parts]
     risks = [_readable(part, part.empirical_risk) for part in parts]

@@ -115,7 +115,7 @@ def bound_curves(
     risks: Mapping[Any, ArrayLike] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw bounds against the number of rows. Each mapping takes labels to one value a size.
+    """Draw bounds against the numbers of rows `sizes`. Each mapping has a value for each.
 
     `bounds` are solid. `unproven` ones, such as those with estimated constants, are dashed and
     their labels say so. `risks` are black. Infinite values leave a gap.
@@ -147,7 +147,9 @@ def bound_curves(
 
 
 def sweep(result: "Sweep", *, ax: Axes | None = None) -> Axes:
-    """Draw a sweep's training risk, and the KL per row that lifts it to -log evidence per row.
+    """Draw the training risk, and the KL per row that lifts it to -log evidence per row.
+
+    `result` is what `pacbayes.sweep` returned.
 
     Examples
     --------

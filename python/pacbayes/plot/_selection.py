@@ -47,7 +47,7 @@ def ranking(ax: Axes, names: Sequence[str], values: Sequence[float]) -> None:
 
 
 def model_comparison(selection: Selection, *, limit: int = 12, ax: Axes | None = None) -> Axes:
-    """Draw the posterior probabilities of the `limit` best models, and that of all the others.
+    """Draw the probabilities of the `limit` best models of a `selection`, and of all the others.
 
     Examples
     --------
@@ -81,7 +81,7 @@ def model_comparison(selection: Selection, *, limit: int = 12, ax: Axes | None =
 def inclusion_probabilities(
     selection: Selection, *, limit: int = 25, ax: Axes | None = None
 ) -> Axes:
-    """Draw the `limit` most probable columns, coloured by the sign of the averaged coefficient.
+    """Draw the `limit` most probable columns of a `selection`, coloured by their averaged sign.
 
     A category's level has the sign of its centred effect. After a search, whiskers reach two
     standard errors each way.
