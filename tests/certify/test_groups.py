@@ -249,3 +249,12 @@ def test_recall_by_groups_is_not_called_the_pooled_recall():
     statement = str(pb.certify(Y > 0, X[:, 0] > 0, "recall", groups=PERSON))
     assert "averaged over the groups" in statement
     assert "has seen no row of these groups" in statement
+
+
+def test_numbers_with_units_do_not_look_like_ids():
+    sizes = np.random.default_rng(0).integers(20, 200, 1000)
+    frame = pd.DataFrame({"area": [f"{size} m²" for size in sizes], "y": sizes % 7})
+    model = pb.CertifiedRegressor(target_range=(0, 6), random_state=0)
+    assert model.fit(pb.read_table(frame, "y")).certificate_.notes == ()
+    with pytest.warns(UserWarning, match="repeat like ids"):
+        model.fit(pb.read_table(frame, "y", categorical="area"))

@@ -22,6 +22,7 @@ from pacbayes._data.columns import (
     DATE,
     KEEP_THEM,
     MISSING,
+    NUMBER,
     TIME,
 )
 from pacbayes._data.errors import TableError, TableWarning, listed, quoted
@@ -220,8 +221,14 @@ class Table(EncodedSource):
     def dependence_notes(self) -> tuple[str, ...]:
         """Columns that were left out count too: an id is the first thing that people drop."""
         kinds = {column.name: column.kind for column in self._known.features}
+
+        def as_read(name: str, values: NDArray[Any]) -> NDArray[Any]:
+            if kinds.get(name) == NUMBER and values.dtype == object:  # "54 m²" is not a label
+                return np.unique(values.astype(str), return_inverse=True)[1]
+            return np.empty(0, "M8[D]") if kinds.get(name) == DATE else values
+
         return dependence_notes(
-            (name, np.empty(0, "M8[D]") if kinds.get(name) == DATE else values)
+            (name, as_read(name, values))
             for name, values in self._reader.first_values()
             if name not in self._known.target_names
         )
