@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "algebra/strip.hpp"
-#include "pacbayes/algebra/tridiagonal.hpp"
 #include "pacbayes/base/errors.hpp"
 
 namespace pacbayes::additive {
@@ -36,14 +35,11 @@ EigenDecomposition decompose(Matrix matrix) {
   const Index size = matrix.rows();
   const double norm = std::sqrt(dot(matrix.data(), matrix.data(), size * size));
   if (size == 1 || norm == 0) return {std::vector<double>(size, matrix(0, 0)), identity(size)};
-  // Tridiagonal wants a positive diagonal.
+  // The reduction wants a positive diagonal.
   for (Index i = 0; i < size; ++i) matrix(i, i) += 2 * norm;
-  const Tridiagonal reduced(matrix);
-  Matrix none(0, size);
-  auto values = reduced.eigenvalues(none);
-  if (!values) throw NumericalError("a penalty or a group's covariance could not be decomposed");
-  for (double& value : *values) value -= 2 * norm;
-  return {*std::move(values), reduced.eigenvectors({1})};
+  EigenDecomposition eigen = eigen_decomposition(matrix);
+  for (double& value : eigen.values) value -= 2 * norm;
+  return eigen;
 }
 
 void sandwich_each(const Matrix& left, double* matrices, Index count) {

@@ -17,6 +17,10 @@ struct EigenDecomposition {
   Matrix vectors;              // one a row
 };
 
+// Reads the lower triangle, whose largest diagonal entry must be positive and not subnormal. No bit
+// depends on the number of threads. Throws NumericalError if the iteration does not settle.
+EigenDecomposition eigen_decomposition(const Matrix& matrix, const Execution& execution = {1});
+
 // Of a symmetric matrix. Nothing if the host has lent no LAPACK, or the iteration does not settle.
 std::optional<EigenDecomposition> lapack_eigen(Matrix matrix);
 

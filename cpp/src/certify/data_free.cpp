@@ -38,7 +38,7 @@ Whitened ridge_posterior(const Spectrum& spectrum, double curvature) {
   for (Index i = 0; i < spectrum.rank(); ++i) {
     const double singular = spectrum.singular_values[i];
     const double precision = 1 + curvature * singular * singular;
-    posterior.shift[i] = curvature * singular * spectrum.projections(0, i) / precision;
+    posterior.shift[i] = curvature * singular * spectrum.axes().projections(0, i) / precision;
     posterior.log_spread[i] = -std::log(precision) / 2;
   }
   return posterior;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/vectors.hpp"
+
 namespace pacbayes {
 namespace {
 
@@ -41,16 +43,15 @@ NormalEquations::NormalEquations(const Statistics& statistics, bool centred)
       rank_limit_(statistics.rows() - (centred ? 1 : 0)) {
   statistics.require_solvable(centred);
   statistics.require_dense("selection, the lasso, the g prior, the ard prior or a data-free prior");
-  entries_ = ExtendedVector(columns_ * columns_);
+  entries_ = ExtendedVector(triangle_size(columns_));
   for (Index i = 0; i < columns_; ++i) {
     const double square = statistics.cross(i, i, centred).hi;
     const double unit = square > 0 ? std::ldexp(1.0, -std::ilogb(std::sqrt(square))) : 1.0;
     units_.push_back(unit);
     errors_.push_back(statistics.error(i, centred) * unit * unit);
     for (Index j = 0; j <= i; ++j) {
-      const DoubleDouble entry = scaled(scaled(statistics.cross(i, j, centred), unit), units_[j]);
-      entries_.set(i * columns_ + j, entry);
-      entries_.set(j * columns_ + i, entry);
+      entries_.set(triangle_index(i, j),
+                   scaled(scaled(statistics.cross(i, j, centred), unit), units_[j]));
     }
     if (i < features_) continue;
     // A target computed from the features in doubles misses them by a few units in its last place.
@@ -63,9 +64,16 @@ NormalEquations::NormalEquations(const Statistics& statistics, bool centred)
 
 ExtendedVector NormalEquations::residual(Index target, const ExtendedVector& w) const {
   ExtendedVector result(features_);
-  result.add_multiple(0, 1.0, entries_, (features_ + target) * columns_, features_);
+  result.add_multiple(0, 1.0, entries_, triangle_size(features_ + target), features_);
+  if (std::ranges::all_of(w.hi, [](double value) { return value == 0; })) return result;
+  // A row of the triangle is also a column of the rest.
   for (Index j = 0; j < features_; ++j) {
-    if (w.hi[j] != 0) result.add_multiple(0, -w[j], entries_, j * columns_, features_);
+    const Index row = triangle_size(j);
+    DoubleDouble product;
+    kernels::vectors().dot_extended(&entries_.hi[row], &entries_.lo[row], w.hi.data(), w.lo.data(),
+                                    j + 1, &product.hi, &product.lo);
+    result.set(j, result[j] - product);
+    result.add_multiple(0, -w[j], entries_, row, j);
   }
   return result;
 }

@@ -34,13 +34,13 @@ Spectrum whitened(const Spectrum& spectrum) {
   for (Index i = 0; i < spectrum.rank(); ++i) {
     result.direction_errors[i] /= std::exchange(result.singular_values[i], 1);
   }
-  result.basis = Lazy<Matrix>([spectrum] {
+  result.axes = Lazy<Axes>([spectrum] {
     Matrix basis(spectrum.rank(), std::ssize(spectrum.scales));
     for (Index i = 0; i < basis.rows(); ++i) {
       add_multiple(1 / spectrum.singular_values[i], spectrum.basis().row(i), basis.row(i),
                    basis.columns());
     }
-    return basis;
+    return Axes{std::move(basis), spectrum.axes().projections};
   });
   return result;
 }

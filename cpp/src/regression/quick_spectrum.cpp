@@ -4,15 +4,32 @@
 #include <cmath>
 #include <utility>
 
+#include "algebra/band.hpp"
 #include "algebra/decompositions.hpp"
-#include "pacbayes/algebra/tridiagonal.hpp"
 
 namespace pacbayes {
 namespace {
 
-// LAPACK's blocked reduction is quicker from here on, eigenvectors and all. Its threads go on
-// spinning after the call, and halve the speed of the next pass over the rows.
+// LAPACK finds eigenvectors sooner from here on. Its threads go on spinning after the call, and
+// halve the speed of the next pass over the rows.
 constexpr Index widest_own_reduction = 1536;
+
+// X'X and X'y of the features with a positive scale, as the prior sees them.
+struct ScaledProducts {
+  std::vector<double> triangle;  // the lower one, with its rows end to end
+  Matrix targets;                // one a row, in the equations' units
+};
+
+Matrix eigenvectors(const ScaledProducts& products, const Execution& execution) {
+  const Index size = products.targets.columns();
+  Matrix gram(size, size);
+  for (Index i = 0; i < size; ++i) {
+    std::copy_n(&products.triangle[triangle_size(i)], i + 1, gram.row(i));
+  }
+  mirror_lower(gram, execution);
+  auto eigen = size > widest_own_reduction ? lapack_eigen(gram) : std::nullopt;
+  return eigen ? std::move(eigen->vectors) : eigen_decomposition(gram, execution).vectors;
+}
 
 class QuickSpectrum {
  public:
@@ -43,7 +60,7 @@ class QuickSpectrum {
       DoubleDouble residual = equations_(column, column);
       double error = 0;
       for (Index i = nullity; i < size; ++i) {
-        const double u = products_(t, i) / spectrum_.singular_values[i - nullity];
+        const double u = coordinates_(t, i) / spectrum_.singular_values[i - nullity];
         spectrum_.projections(t, i - nullity) = u / unit;
         residual -= u * u;
         error += 0x1p-52 * u * u * (largest / values_[i]);
@@ -57,45 +74,52 @@ class QuickSpectrum {
       error = std::hypot(error, scales_[j] * equations_.root_error(j));
     spectrum_.direction_errors.assign(size - nullity, error / std::sqrt(size));
     spectrum_.direction_errors.resize(size, null_error_);
-    spectrum_.basis =
-        Lazy<Matrix>([vectors = std::move(vectors_), features = features_, scales = scales_,
-                      nullity] { return coefficient_basis(vectors(), features, scales, nullity); });
+    spectrum_.axes = lazy_axes(nullity, execution);
     return std::move(spectrum_);
   }
 
  private:
   bool diagonalise(const Execution& execution) {
     const Index size = std::ssize(features_);
-    const auto fill_products = [&](Index column, double gain, double* out) {
-      for (Index k = 0; k < size; ++k) {
-        out[k] = equations_(column, features_[k]).hi * gain * gains_[features_[k]];
-      }
-    };
-    Matrix gram(size, size);
     double largest = 0;
-    for (Index k = 0; k < size; ++k) {
-      fill_products(features_[k], gains_[features_[k]], gram.row(k));
-      largest = std::max(largest, gram(k, k));
+    products_->triangle.reserve(triangle_size(size));
+    for (const Index i : features_) {
+      for (auto j = features_.begin(); j != features_.end() && *j <= i; ++j) {
+        products_->triangle.push_back(equations_(i, *j).hi * gains_[i] * gains_[*j]);
+      }
+      largest = std::max(largest, products_->triangle.back());
     }
     if (!std::isnormal(largest)) return false;
-    products_ = Matrix(equations_.targets(), size);
-    for (Index t = 0; t < products_.rows(); ++t) {
-      fill_products(equations_.features() + t, 1, products_.row(t));
-    }
-    if (auto eigen = size > widest_own_reduction ? lapack_eigen(gram) : std::nullopt) {
-      for (Index t = 0; t < products_.rows(); ++t) {
-        const std::vector<double> row(products_.row(t), products_.row(t) + size);
-        for (Index i = 0; i < size; ++i)
-          products_(t, i) = dot(eigen->vectors.row(i), row.data(), size);
+    coordinates_ = Matrix(equations_.targets(), size);
+    for (Index t = 0; t < coordinates_.rows(); ++t) {
+      for (Index k = 0; k < size; ++k) {
+        coordinates_(t, k) =
+            equations_(equations_.features() + t, features_[k]).hi * gains_[features_[k]];
       }
-      values_ = std::move(eigen->values);
-      vectors_ = std::move(eigen->vectors);
-      return true;
     }
-    const auto reduced = spectrum_.reduced = std::make_shared<const Tridiagonal>(gram);
-    vectors_ = Lazy<Matrix>([reduced, execution] { return reduced->eigenvectors(execution); });
-    values_ = reduced->eigenvalues(products_).value_or(std::vector<double>());
+    products_->targets = coordinates_;
+    spectrum_.reduced = std::make_shared<const Band>(products_->triangle, size, execution);
+    values_ = spectrum_.reduced->eigenvalues(coordinates_).value_or(std::vector<double>());
     return !values_.empty();
+  }
+
+  Lazy<Axes> lazy_axes(Index nullity, const Execution& execution) const {
+    std::vector<double> units(equations_.targets());
+    for (Index t = 0; t < std::ssize(units); ++t)
+      units[t] = equations_.unit(equations_.features() + t);
+    return Lazy<Axes>([products = products_, features = features_, scales = scales_,
+                       values = spectrum_.singular_values, units, nullity, execution] {
+      const Matrix vectors = eigenvectors(*products, execution);
+      Matrix projections(std::ssize(units), std::ssize(values));
+      for (Index t = 0; t < projections.rows(); ++t) {
+        for (Index i = 0; i < projections.columns(); ++i) {
+          projections(t, i) =
+              dot(vectors.row(nullity + i), products->targets.row(t), vectors.columns()) /
+              values[i] / units[t];
+        }
+      }
+      return Axes{coefficient_basis(vectors, features, scales, nullity), std::move(projections)};
+    });
   }
 
   // Whether the least eigenvalues come of exact dependence, such as that of a category's levels.
@@ -105,15 +129,11 @@ class QuickSpectrum {
     const double largest = values_.back();
     if (!(values_[nullity - 1] < 1e-13 * largest)) return false;
     std::vector<double> mixture(size);
-    if (spectrum_.reduced) {
-      // Each round keeps the null vectors, and at most 1e-5 of any other.
-      for (Index k = 0; k < size; ++k) mixture[k] = std::sin(1.0 + static_cast<double>(k * k));
-      for (int round = 0; round < 4; ++round) {
-        for (double& entry : mixture) entry *= 1e-11 * largest;
-        spectrum_.reduced->solve(1e-11 * largest, mixture.data());
-      }
-    } else {
-      for (Index i = 0; i < nullity; ++i) add_multiple(1, vectors_().row(i), mixture.data(), size);
+    // Each round keeps the null vectors, and at most 1e-5 of any other.
+    for (Index k = 0; k < size; ++k) mixture[k] = std::sin(1.0 + static_cast<double>(k * k));
+    for (int round = 0; round < 4; ++round) {
+      for (double& entry : mixture) entry *= 1e-11 * largest;
+      spectrum_.reduced->solve(1e-11 * largest, mixture.data());
     }
     const double length = std::sqrt(dot(mixture.data(), mixture.data(), size));
     ExtendedVector w(equations_.features());
@@ -137,8 +157,8 @@ class QuickSpectrum {
   const std::vector<double>& gains_;
   std::vector<Index> features_;
   std::vector<double> values_;  // the eigenvalues, increasing
-  Lazy<Matrix> vectors_;
-  Matrix products_;  // each target's X'y along the eigenvectors
+  std::shared_ptr<ScaledProducts> products_ = std::make_shared<ScaledProducts>();
+  Matrix coordinates_;  // each target's X'y along the eigenvectors
   double null_error_ = 0;
   Spectrum spectrum_;
 };

@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "algebra/band.hpp"
 #include "algebra/decompositions.hpp"
-#include "pacbayes/algebra/tridiagonal.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "regression/quick_spectrum.hpp"
 
@@ -50,11 +50,11 @@ Spectrum careful_spectrum(const NormalEquations& equations, std::vector<double> 
   std::vector<double> errors = errors_along(equations, basis);
   return {std::move(scales),
           std::move(svd.values),
-          std::move(svd.projections),
+          svd.projections,
           std::move(cholesky.residuals),
           std::move(errors),
           nullptr,
-          std::move(basis)};
+          Axes{std::move(basis), svd.projections}};
 }
 
 // Whether the prior outweighs rounding errors along the null vectors, which can then be refined.

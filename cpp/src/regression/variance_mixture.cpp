@@ -118,6 +118,7 @@ VarianceMixture integrate_variances(const Posterior& posterior, Index target) {
   if (nodes.empty()) return fitted_component(fit, infinity);
   if (!prior) pool_small_ratios(nodes, 3e-3 / std::ranges::max(spectrum.singular_values));
 
+  const double* projections = spectrum.axes().projections.row(target);
   VarianceMixture mixture;
   mixture.degrees = prior || noise ? infinity : posterior.contrasts();
   mixture.mean_changes = mixture.variances = Matrix(std::ssize(nodes), spectrum.directions());
@@ -131,7 +132,7 @@ VarianceMixture integrate_variances(const Posterior& posterior, Index target) {
     for (Index i = 0; i < spectrum.rank(); ++i) {
       const double value = spectrum.singular_values[i], root = std::hypot(value, 1 / ratio);
       const double change = kept_share(ratio, value) - kept_share(fit.variances.ratio(), value);
-      mixture.mean_changes(k, i) = spectrum.projections(target, i) / value * change;
+      mixture.mean_changes(k, i) = projections[i] / value * change;
       mixture.variances(k, i) = variances.noise / root / root;
     }
   }

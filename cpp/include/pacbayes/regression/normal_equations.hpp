@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -21,7 +22,9 @@ class NormalEquations {
   Index rank_limit() const { return rank_limit_; }
   // The factor that the column was multiplied by.
   double unit(Index column) const { return units_[column]; }
-  DoubleDouble operator()(Index i, Index j) const { return entries_[i * columns_ + j]; }
+  DoubleDouble operator()(Index i, Index j) const {
+    return entries_[triangle_index(std::max(i, j), std::min(i, j))];
+  }
   // As Statistics::error, in the scaled units.
   double error(Index column) const { return errors_[column]; }
   // Its root in the column's own units, with the rounding of double-double itself.
@@ -42,7 +45,7 @@ class NormalEquations {
   std::vector<double> units_;
   std::vector<double> errors_;
   std::vector<double> rounding_floors_;
-  ExtendedVector entries_;
+  ExtendedVector entries_;  // the lower triangle
 };
 
 // X'X = L L' and X'y = L c for some of the features, computed in double-double and then rounded.

@@ -9,7 +9,13 @@
 
 namespace pacbayes {
 
-class Tridiagonal;
+class Band;
+
+// The costly part of a Spectrum, which the evidence and the coefficients do not need.
+struct Axes {
+  Matrix basis;        // one row per positive scale, one column per feature
+  Matrix projections;  // u_i . y for the u_i of these very rows, targets x rank
+};
 
 // The regression in coordinates where prior and likelihood are both diagonal. Under the prior
 // w_j ~ N(0, prior_variance * scales[j]^2), w = sum_i a_i basis().row(i) with independent
@@ -18,15 +24,16 @@ class Tridiagonal;
 struct Spectrum {
   std::vector<double> scales;           // one per feature; 0 fixes the coefficient at zero
   std::vector<double> singular_values;  // the positive ones; later rows of basis() are null vectors
-  Matrix projections;                   // u_i . y, targets x rank
-  std::vector<double> residuals;        // each target's least sum of squares; 0 for an exact fit
+  // u_i . y, targets x rank. The u_i may differ from those of axes() in sign, or by a rotation
+  // where singular values are equal, which the evidence cannot see.
+  Matrix projections;
+  std::vector<double> residuals;         // each target's least sum of squares; 0 for an exact fit
   std::vector<double> direction_errors;  // the root of the error of X'X along each row of basis()
   // Null, or X'X of the features with a positive scale, as the prior sees them.
-  std::shared_ptr<const Tridiagonal> reduced;
-  // One row per positive scale, one column per feature. The evidence and the coefficients do not
-  // need it, so it may be formed on first use.
-  Lazy<Matrix> basis;
+  std::shared_ptr<const Band> reduced;
+  Lazy<Axes> axes;
 
+  const Matrix& basis() const { return axes().basis; }
   Index rank() const { return std::ssize(singular_values); }
   Index directions() const { return std::ssize(direction_errors); }
 };
