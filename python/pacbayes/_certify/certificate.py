@@ -75,7 +75,8 @@ class Certificate(Described):
     target_range : tuple of float or None
         The interval that the user stated to hold every target, new ones included.
     seed : int or None
-        The seed that split the rows.
+        The seed that split the rows. Given as `random_state`, it repeats the fit on the same rows,
+        in the version that made it.
     anytime : bool
         Whether the statement holds at every moment of a stream at once.
     assumptions : tuple of str

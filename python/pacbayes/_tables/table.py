@@ -67,7 +67,7 @@ def read_table(
 
     Parameters
     ----------
-    files : path, glob, "-", binary file, data frame, or a list of them
+    files : path, glob, folder, "-", binary file, data frame, or a list of them
         Delimited text (compressed or not), Parquet or workbooks.
     target : name or position, or a list of them
         Positions count from 1, or from the end if negative.
