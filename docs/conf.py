@@ -1,8 +1,11 @@
 """The manual's site. `.ci/site` builds it; the examples run in the tests, and not here."""
 
-import os
 import re
+import textwrap
+from argparse import SUPPRESS
 from pathlib import Path
+
+from docutils import nodes
 
 import pacbayes
 from pacbayes._cli.parser import _parsers
@@ -15,13 +18,13 @@ extensions = [
     "sphinx.ext.napoleon",
 ]
 myst_heading_anchors = 3
-smartquotes = False  # which would turn a flag's two hyphens into a dash
+myst_enable_extensions = ["deflist"]
+smartquotes_action = "D"  # dashes alone: curly quotes would change a value such as "auto"
 highlight_language = "text"
 
 default_role = "py:obj"
 add_module_names = False
 autodoc_typehints = "none"
-autodoc_member_order = "bysource"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator, BaseException, ClassifierMixin, RegressorMixin, "
@@ -35,6 +38,7 @@ html_theme = "furo"
 html_static_path = ["_static"]
 html_css_files = ["manual.css"]
 html_copy_source = html_show_copyright = html_use_index = html_domain_indices = False
+html_show_search_summary = False  # it fetches pages, which fails when the site is read from disk
 
 
 def add_navigation(app, name, source):
@@ -50,10 +54,54 @@ def add_navigation(app, name, source):
 
 
 def add_commands(app, name, source):
-    if name == "reference/commands":
-        os.environ["COLUMNS"] = "88"
-        for parser in _parsers()[1:]:
-            source[0] += f"\n## {parser.prog.split()[-1]}\n\n```text\n{parser.format_help()}```\n"
+    """Each command's help, from its parser."""
+    if name != "reference/commands":
+        return
+
+    def text(words):
+        plain = re.sub(r"([*_<`\[\\])", r"\\\1", " ".join((words or "").split()))
+        return re.sub(r"--[a-z-]+", r"`\g<0>`", plain)
+
+    for parser in _parsers()[1:]:
+        formatter = parser._get_formatter()
+        examples = textwrap.dedent(parser.epilog.partition("\n")[2])
+        parts = [f"## {parser.prog.split()[-1]}", text(parser.description)]
+        parts.append(f"```sh\n{examples}\n```")
+        for group in parser._action_groups:
+            shown = [a for a in group._group_actions if a.dest != "help" and a.help != SUPPRESS]
+            if shown:
+                parts += [f"**{group.title.capitalize()}.** {text(group.description)}"]
+            for action in shown:
+                flag = formatter._format_action_invocation(action)
+                parts.append(f"`{flag}`\n: {text(action.help and formatter._expand_help(action))}")
+        source[0] += "\n" + "\n\n".join(parts) + "\n"
+
+
+def link_names(app, name, source):
+    """A public class, or `pb.function`, links to its entry. A page of entries lists them first."""
+    entries = re.findall(r"^\.\. auto(?:class|function|exception):: (\S+)", source[0], re.M)
+    if entries:
+        links = ", ".join(f"{{py:obj}}`~{entry}`" for entry in entries)
+        source[0] = source[0].replace(
+            "```{eval-rst}", f"On this page: {links}.\n\n```{{eval-rst}}", 1
+        )
+
+    def link(found):
+        text, public = found[0], found["name"]
+        is_clear = public in pacbayes.__all__ and (
+            found["pb"] or public[0].isupper() or name == "reference/index"
+        )
+        return f"{{py:obj}}`{text[1:-1]} <pacbayes.{public}>`" if is_clear else text
+
+    code = r"(?s:```.*?```)|\[[^]\n]*\]\(|`(?P<pb>pb\.)?(?P<name>\w+)`|`[^`]*`"
+    source[0] = re.sub(code, link, source[0])
+
+
+def mark_sentences(app, tree):
+    """Printed sentences may wrap on a narrow screen, and printed tables may not."""
+    for block in tree.findall(nodes.literal_block):
+        if block.get("language") == "text" and not re.search(r"\S {2,}\S", block.astext()):
+            block["classes"].append("sentences")
 
 
 def skip_routing(app, what, name, member, skip, options):
@@ -62,6 +110,7 @@ def skip_routing(app, what, name, member, skip, options):
 
 
 def setup(app):
-    app.connect("source-read", add_navigation)
-    app.connect("source-read", add_commands)
+    for step in (add_navigation, link_names, add_commands):
+        app.connect("source-read", step)
+    app.connect("doctree-read", mark_sentences)
     app.connect("autodoc-skip-member", skip_routing)

@@ -14,6 +14,7 @@ import os
 import re
 import shlex
 import sys
+import textwrap
 import warnings
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from importlib.machinery import PathFinder
@@ -87,6 +88,11 @@ def _same_word(shown, printed):
         return shown == printed
     a, b = (float(word.replace(",", "")) for word in (shown, printed))
     return "." in shown + printed and abs(a - b) <= 1e-3 * abs(a)
+
+
+def _wrapped(line):
+    is_table = re.search(r"\S {2,}\S", line)
+    return line if is_table else textwrap.fill(line, 88, break_on_hyphens=False)
 
 
 def _drawn(figure):
@@ -175,6 +181,7 @@ def check_page(page, folder, refresh=False):
             return block[0]
         if not refresh:
             stale.append(f"the page shows\n{shown}but the code prints\n{printed}")
+        printed = "".join(f"{_wrapped(line)}\n" for line in printed.splitlines())
         return f"```{language}\n{code}```\n\n```text\n{printed}```\n"
 
     savefig = Figure.savefig
