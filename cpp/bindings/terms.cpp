@@ -183,7 +183,7 @@ PACBAYES_TOPIC(terms, module) {
   bind_search(module);
   module.def("combination_variance",
              [](const Statistics& statistics, Index first, const Doubles& coefficients) {
-               require_shapes(first >= 0 && first + coefficients.size() <= statistics.features());
+               require_shapes(first >= 0 && first + coefficients.size() <= statistics.columns());
                return without_gil([&] {
                  return terms::combination_variance(statistics, first, span_of(coefficients));
                });

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pacbayes._base.errors import as_flag
-from pacbayes._cli import additive, files, results
+from pacbayes._cli import additive, files, inference, results
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._cli.update import unused_levels
 from pacbayes._data.columns import BOOLEAN
@@ -27,6 +27,11 @@ _OF_A_DESIGN |= {"weights": None, "incomplete": None}
 def run(arguments: Namespace) -> None:
     files.check_outputs(arguments)
     fit = _like if arguments.model else _additive if additive.is_wanted(arguments) else _linear
+    if inference.is_robust(arguments) and fit is not _linear:
+        raise UsageError(
+            "--sandwich and --groups are for linear and logistic models. In --formula, "
+            "(1 | shop) allows for clusters"
+        )
     with Progress("reading") as progress:
         model, table = fit(arguments, progress)
     notes = table.notes
@@ -36,7 +41,7 @@ def run(arguments: Namespace) -> None:
         notes.append(
             "the target was read as 1 and 0. For a logistic model, name it in `categorical`"
         )
-    results.deliver(model, arguments, notes)
+    results.deliver(model, arguments, notes, inference.estimates(model, arguments, table))
 
 
 def _refuse(arguments: Namespace, defaults: Mapping[str, object], reason: str) -> None:
@@ -87,7 +92,7 @@ def _linear(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table
     )
     with UsageError.for_bad_options():
         options.to_core()
-    table = files.open_table(arguments, progress)
+    table = inference.open_table(arguments, progress)
     if table.has_class_target:
         return _logistic(table, options, arguments.threads), table
     statistics = table.statistics(precision=arguments.precision, n_threads=arguments.threads)

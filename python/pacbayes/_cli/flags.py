@@ -129,6 +129,38 @@ def add_sign_off(parser: ArgumentParser) -> None:
         )
 
 
+def add_inference(parser: ArgumentParser) -> Any:
+    group = parser.add_argument_group(
+        "contrasts and robust intervals",
+        "Robust intervals read the rows again. They are asymptotic, and no certificate.",
+    )
+    add = group.add_argument
+    add(
+        "--contrast",
+        action="append",
+        metavar="SUM",
+        help="a sum of coefficients, such as 'cut=Ideal - cut=Fair' or '2 * x + intercept'; "
+        "may be repeated",
+    )
+    add(
+        "--sandwich",
+        nargs="?",
+        const="",
+        choices=["", "HC0", "HC1", "HC2", "HC3"],
+        metavar="KIND",
+        help="intervals that allow for uneven noise: HC0, HC1, HC2 or HC3 (default: HC3, or HC1 "
+        "with --groups)",
+    )
+    add(
+        "--groups",
+        action=_Once,
+        metavar="COLUMN",
+        help="intervals that allow for dependence among rows that share this label. It is a "
+        "feature only if --columns lists it",
+    )
+    return group
+
+
 def add_format(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "file format", "All of this is detected. A message names the option when it is needed."

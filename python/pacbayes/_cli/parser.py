@@ -121,6 +121,7 @@ def _fit(commands: Any) -> None:
         "houses.csv --target price --drop id",
         "'sales/*.parquet' --target units --output sales.model --report sales.html",
         "yacht.txt --target -1 --prior ard --json",
+        "sales.csv --target units --contrast 'offer=B - offer=A' --groups shop",
         "houses.csv --target price --drop id --additive --report houses.html",
         "houses.csv --formula 'log(price) ~ s(size) + (1 | region)' --output houses.model",
     )
@@ -138,6 +139,7 @@ def _fit(commands: Any) -> None:
         metavar="MODEL",
         help="take the columns and terms of this additive model, so that the two can be merged",
     )
+    flags.add_inference(parser)
     flags.add_results(parser)
     flags.add_variances(parser, ["scaled", "isotropic", "g", "ard"])
     flags.add_format(parser)
@@ -347,9 +349,19 @@ def _show(commands: Any) -> None:
         "describe a saved model",
         "Print a saved model or certificate as the command that made it did, or write\nits report.",
         "houses.model --report houses.html",
+        "houses.model --contrast 'region=north - region=west' --sandwich --rows houses.csv",
     )
     _add_model(parser)
+    flags.add_inference(parser).add_argument(
+        "--rows",
+        dest="files",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="for robust intervals: the files that the model was fitted to",
+    )
     flags.add_results(parser, output=None)
+    flags.add_format(parser)
 
 
 def _paper(commands: Any) -> None:

@@ -1,30 +1,45 @@
 """The end of every command that has a result: print it, save it, write its page."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from pacbayes._base.description import Description, Section
 from pacbayes._base.writing import together
 from pacbayes._cli import console, files
 from pacbayes._cli.spelling import with_flags
+from pacbayes._fit.estimates import Estimates
 from pacbayes._fit.sections import Context
 from pacbayes._saving import save
 from pacbayes._saving.table_model import TableModel
 
 
-def deliver(model: TableModel, arguments: Namespace, notes: Sequence[str] = ()) -> None:
-    """`notes` say what happened on the way: what the reader guessed, a certificate dropped."""
+def deliver(
+    model: TableModel,
+    arguments: Namespace,
+    notes: Sequence[str] = (),
+    asked: Mapping[str, Estimates] = MappingProxyType({}),
+) -> None:
+    """`notes` say what happened on the way: what the reader guessed, a certificate dropped.
+
+    `asked` are further results, by their keys in the JSON.
+    """
     notes = [with_flags(note) for note in notes]
     context = Context(arguments.level, brief=False)
-    found = model._description(context)
-    values = found.values()
+    found = _with_estimates(model._description(context), asked)
+    values = found.values() | {key: each.to_dict() for key, each in asked.items()}
     values["notes"] = [*notes, *values.get("notes", ())]
     page = None
     if arguments.report:
-        page = model._description(context._replace(for_page=True))
+        page = _with_estimates(model._description(context._replace(for_page=True)), asked)
         page = page._replace(data=page.data._replace(notes=[f"Note: {note}." for note in notes]))
     publish(found._replace(values=lambda: values), model, arguments, page)
     console.note(notes)
+
+
+def _with_estimates(found: Description, asked: Mapping[str, Estimates]) -> Description:
+    sections = (each._section(brief=False) for each in asked.values())
+    return found._replace(sections=[*found.sections, *sections])
 
 
 def publish(

@@ -15,7 +15,9 @@ from pacbayes._data.splitting import resolve_seed
 from pacbayes._design.cells import CellReader
 from pacbayes._design.labels import restore_classes
 from pacbayes._estimators.columns import record_features, require_fitted
+from pacbayes._estimators.inference import HasContrasts
 from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._fit.additive.contrasts import AdditiveCoefficients
 from pacbayes._fit.additive.effects import Effect, effect_of, fixed_effects
 from pacbayes._fit.additive.model import AdditiveFit, by_class, fit_additive
 from pacbayes._fit.additive.priors import COUNTS, GAUSSIAN, Family
@@ -25,7 +27,7 @@ from pacbayes._fit.families import FamilyFit
 from pacbayes._fit.sections import Context
 
 
-class _Additive(ShowsResult, BaseEstimator):
+class _Additive(HasContrasts, ShowsResult, BaseEstimator):
     """What the regressor and the classifier share."""
 
     formula: str | None
@@ -93,7 +95,7 @@ class _Additive(ShowsResult, BaseEstimator):
         `term` is a key of ``importances_``, or the term's columns. `at` is a sequence of values or,
         for a term of several variables, a frame or a dictionary of sequences.
         """
-        return effect_of(self._model, term, at, probability("level", level))
+        return effect_of(self._model, term, at, probability("level", level), self._labels())
 
     def predict_terms(self, X: Any) -> dict[str, FloatArray]:
         """Each row's prediction, on the link's scale, as a sum with an array for each term.
@@ -115,6 +117,9 @@ class _Additive(ShowsResult, BaseEstimator):
     def _description(self, context: Context) -> Description:
         summary = AdditiveSummary(self._model, context.level, self._labels(), context.brief)
         return summary._description()
+
+    def _coefficients(self) -> AdditiveCoefficients:
+        return AdditiveCoefficients(self._model, self._labels())
 
     def _labels(self) -> list[Any]:
         return []

@@ -39,8 +39,11 @@ from pacbayes._estimators.columns import (
     restore_columns,
     with_parameters,
 )
+from pacbayes._estimators.inference import HasSandwich
 from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._fit.contrasts import LinearCoefficients, Student, on_log_odds
 from pacbayes._fit.effects import Centring, normal_intervals, rough_statistics
+from pacbayes._fit.estimates import ModelSummary
 from pacbayes._fit.logistic import (
     coefficients,
     fit_logistic,
@@ -48,11 +51,12 @@ from pacbayes._fit.logistic import (
     restore_weights,
     weights_state,
 )
+from pacbayes._fit.sandwich import Bread
 from pacbayes._fit.sections import Context, coefficient_section
 
 
 @with_parameters
-class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
+class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, BaseEstimator):
     """Logistic regression for two classes, with a Gaussian approximation of its posterior.
 
     The model is P(``classes_[1]`` | x) = sigmoid(coef . x + intercept), with a Gaussian prior on
@@ -206,6 +210,47 @@ class BayesianLogisticClassifier(ShowsResult, ClassifierMixin, BaseEstimator):
         return certify_logistic(
             self._posterior, rows, scorer_of(rows, groups, threads), delta, predictor
         )
+
+    def summary(self, level: float = 0.95) -> ModelSummary:
+        """The coefficients, on the log odds, with their intervals and the evidence, ready to print.
+
+        After a fit to a table, the levels of its categories show their effects, centred over rows.
+
+        Examples
+        --------
+        >>> import pacbayes as pb
+        >>> X, y = [[x] for x in range(8)], ["no", "no", "yes", "no", "yes", "no", "yes", "yes"]
+        >>> summary = pb.BayesianLogisticClassifier(prior_variance=1.0).fit(X, y).summary()
+        >>> round(summary.to_dict()["coefficients"]["x0"], 2)
+        0.33
+        """
+        shown = self.coefficients(level=level, centred=True)
+        notes = [f"Positive coefficients favour {self._positive!r}."]
+        context = self._context()._replace(level=shown.level, brief=False, notes=notes)
+        found = self._description(context)
+        return ModelSummary(found._replace(values=found.values().copy), shown)  # which pickles
+
+    @property
+    def _positive(self) -> object:
+        """The second class. A table's is in its encoding, and `classes_` has only its code."""
+        design = design_of(self)
+        return ((design and design.encoding.classes) or self.classes_.tolist())[1]
+
+    def _coefficients(self) -> LinearCoefficients:
+        names, weights = self._context().names, self._posterior
+        note = on_log_odds(self._positive)
+        return LinearCoefficients(
+            Student(weights), names, self._has_intercept, design_of(self), self._centring, [note]
+        )
+
+    @property
+    def _has_intercept(self) -> bool:
+        """As it was fitted, whatever the parameter says now."""
+        return bool(self._posterior.factor[:, -1].any())
+
+    def _bread(self) -> Bread:
+        evidence = self.approximate_log_evidence_
+        return Bread.of_logistic(self._posterior, evidence, self._has_intercept)
 
     def _description(self, context: Context) -> Description:
         centring, names, level = context.centring, context.names, context.level

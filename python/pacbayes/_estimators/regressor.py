@@ -11,7 +11,10 @@ from pacbayes._base.arrays import FloatArray
 from pacbayes._base.description import Description
 from pacbayes._estimators.columns import matching_columns, require_fitted, with_parameters
 from pacbayes._estimators.from_statistics import Parameters, StatisticsRegressor, solved
+from pacbayes._estimators.inference import HasSandwich
+from pacbayes._fit.contrasts import LinearCoefficients
 from pacbayes._fit.posterior import Options, Posterior
+from pacbayes._fit.sandwich import Bread
 from pacbayes._fit.sections import Context
 from pacbayes._fit.summary import Summary
 from pacbayes._tables.statistics import Statistics
@@ -22,7 +25,7 @@ def _options(parameters: Parameters) -> Options:
 
 
 @with_parameters
-class BayesianRegressor(StatisticsRegressor[Posterior]):
+class BayesianRegressor(HasSandwich, StatisticsRegressor[Posterior]):
     """Exact Bayesian linear regression, from one pass over the rows.
 
     If y has two dimensions, attributes that depend on the target gain a leading axis of targets.
@@ -145,6 +148,15 @@ class BayesianRegressor(StatisticsRegressor[Posterior]):
 
     def _description(self, context: Context) -> Description:
         return self.summary(context.level)._description(context)
+
+    def _coefficients(self) -> LinearCoefficients:
+        return self._solution()._coefficients()
+
+    def _bread(self) -> Bread:
+        posterior = self._solution()
+        if self._fit.parameters.get("half_life") not in (None, np.inf):
+            raise ValueError("a model with a half_life has forgotten rows, and has no sandwich")
+        return Bread.of_regression(posterior)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

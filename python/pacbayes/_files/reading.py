@@ -133,7 +133,15 @@ def open_reader(
 def _chosen(like: Schema | None, profiler: Profiler, choice: Choice) -> tuple[Schema, list[str]]:
     if like is None:
         return learn_schema(profiler, choice)
+    header = profiler.header
+    if like.group_column is not None:
+        position = header.position(like.group_column.name, "groups")
+        others = replace(like, group_column=None)._columns
+        known = (column for column in others if header.find(column.name) == position)
+        labels = next(known, None) or profiler.category(position)[0]
+        if labels in like.targets or labels.name == like.weights:
+            raise TableError("`groups` cannot be the target or the weights")
+        like = replace(like, group_column=labels)
     if choice.weights is None:
         return like, []
-    header = profiler.header
     return replace(like, weights=header.names[header.position(choice.weights, "weights")]), []

@@ -28,7 +28,7 @@ class Schema:
     keeps_blanks: bool = dataclasses.field(default=False, kw_only=True)  # in the features
     # An estimator was given the columns themselves, so it reads an array as those, not as features.
     of_frame: bool = dataclasses.field(default=False, compare=False, kw_only=True)
-    # The labels of the rows' groups, which a table has in place of weights. It is not saved.
+    # The labels of the rows' groups, which may be a feature too. It is not saved.
     group_column: Column | None = dataclasses.field(default=None, compare=False, kw_only=True)
 
     @property
@@ -49,7 +49,9 @@ class Schema:
             () if self.weights is None else (Column(self.weights, decimal=self.weights_decimal),)
         )
         groups = () if self.group_column is None else (self.group_column,)
-        return self.features + self.targets + weights + groups
+        if groups and groups[0].name in (column.name for column in self.features):
+            groups = ()
+        return self.features + self.targets + groups + weights
 
     def _with_columns(self, columns: Sequence[Column]) -> Self:
         split, end = len(self.features), len(self.features) + len(self.targets)
@@ -57,7 +59,7 @@ class Schema:
             self,
             features=tuple(columns[:split]),
             targets=tuple(columns[split:end]),
-            weights_decimal=columns[end].decimal if columns[end:] else "",
+            weights_decimal=columns[-1].decimal if columns[end:] else "",
         )
 
     def join(self, other: Self) -> Self:

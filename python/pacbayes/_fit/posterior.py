@@ -17,7 +17,9 @@ from pacbayes._base.arrays import (
 )
 from pacbayes._base.errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarning, locate, warn
 from pacbayes._core import posterior as core
+from pacbayes._core.inference import posterior_estimates
 from pacbayes._design.table_design import TableDesign, needs_references
+from pacbayes._fit.contrasts import LinearCoefficients, numbered_names
 from pacbayes._fit.effects import Centring, Effects
 from pacbayes._fit.summary import Summary
 from pacbayes._tables.statistics import Statistics
@@ -189,11 +191,27 @@ class Posterior:
         tables = np.stack([np.transpose(estimates), *ends], axis=-1)
         return [Effects(centring, tables[:, k]) for k in range(len(self._fits))]
 
+    def estimates(self, functions: core.CentredEffects | FloatArray, level: float) -> FloatArray:
+        """Estimates, standard errors, lower and upper ends: 4 by functions by targets."""
+        solution, targets = self._solution(), range(self.statistics.n_targets)
+        return np.stack([posterior_estimates(solution, k, functions, level) for k in targets], -1)
+
+    def _coefficients(self) -> LinearCoefficients:
+        statistics = self.statistics
+        return LinearCoefficients(
+            self,
+            statistics.feature_names or numbered_names(statistics.n_features),
+            self.options.fit_intercept,
+            statistics._design,
+            self._centring,
+            outputs=() if statistics._flat_target else range(statistics.n_targets),
+        )
+
     def summary(self, level: float = 0.95) -> Summary:
         lower, upper = self._coefficient_ends(level)
         statistics = self.statistics
         return Summary(
-            names=statistics.feature_names or [f"x{j}" for j in range(statistics.n_features)],
+            names=statistics.feature_names or numbered_names(statistics.n_features),
             fits=self._fits,
             lower=lower,
             upper=upper,

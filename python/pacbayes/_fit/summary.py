@@ -10,12 +10,13 @@ import numpy as np
 from pacbayes._base.arrays import FloatArray, json_number
 from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.display import counted
+from pacbayes._base.tabular import Tabular, long_form
 from pacbayes._fit.effects import Effects, effect_values
-from pacbayes._fit.sections import Context, coefficient_section, evidence_section
+from pacbayes._fit.sections import INTERCEPT, Context, coefficient_section, evidence_section
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Summary(Described):
+class Summary(Described, Tabular):
     """Coefficients with credible intervals, and the evidence's split. Print it.
 
     Examples
@@ -69,6 +70,20 @@ class Summary(Described):
             **{key: json_number(fit[key]) for key in ("log_evidence", "empirical_risk", "kl")},
             "boundary": fit["boundary"],
         }
+
+    def _columns(self) -> dict[str, Any]:
+        means = np.transpose([np.append(fit["coef"], fit["intercept"]) for fit in self.fits])
+        names, numbers = [*self.names, INTERCEPT], np.array([means, self.lower, self.upper])
+        if self.effects:
+            names = self.effects[0].centring.labels
+            numbers = np.transpose([effects.table for effects in self.effects])
+        count = len(names) - (not self.options.fit_intercept and not self.effects)
+        return long_form(
+            {"name": np.array(names[:count], object)},
+            dict(zip(("estimate", "lower", "upper"), numbers[:, :count], strict=True)),
+            "target",
+            range(len(self.fits)) if len(self.fits) > 1 else (),
+        )
 
     def _by_name(self, values: Sequence[Any]) -> dict[str, Any]:
         if len(set(self.names)) < len(self.names):

@@ -10,17 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacbayes._base.archive import State
-from pacbayes._base.arrays import Columns, FloatArray, require_same_names, thread_count
+from pacbayes._base.arrays import Columns, FloatArray, probability, require_same_names, thread_count
 from pacbayes._base.description import Description
 from pacbayes._certify.losses import OutsideInterval
+from pacbayes._data.columns import CATEGORY, Column
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
+from pacbayes._estimators.inference import HasContrasts, fitted_rows
+from pacbayes._fit.contrasts import Coefficients, LinearCoefficients, on_log_odds
 from pacbayes._fit.posterior import Options, Posterior
+from pacbayes._fit.sandwich import Bread, Sandwich, checked_kind, sandwich_of
 from pacbayes._fit.sections import Context
 from pacbayes._saving import kinds
 from pacbayes._saving.describing import describe
 from pacbayes._tables.statistics import Statistics
-from pacbayes._tables.table import Table
+from pacbayes._tables.table import Table, read_table
 
 if TYPE_CHECKING:
     from pacbayes._certify.certificate import Certificate
@@ -52,7 +56,7 @@ class RowCounts(NamedTuple):
         return counts
 
 
-class TableModel:
+class TableModel(HasContrasts):
     """A model that reads files and data frames by column name. `pacbayes.load` returns one.
 
     The estimator's fitted attributes, such as ``coef_`` and ``certificate_``, are its own too.
@@ -194,6 +198,71 @@ class TableModel:
             raise ValueError(f"this {self._kind} gives no probabilities")
         probabilities: FloatArray = self._fitted.predict_proba(self._read(data, options))
         return probabilities
+
+    def sandwich(
+        self,
+        data: object,
+        *,
+        groups: str | int | None = None,
+        kind: str | None = None,
+        level: float = 0.95,
+        n_threads: int | None = None,
+        **options: Any,
+    ) -> Sandwich:
+        """As the estimator's `sandwich`, from the files or frames that the model was fitted to.
+
+        Parameters
+        ----------
+        data : files, data frames, or a table from `read_table`
+        groups : name or position of a column, optional
+            A table's are named in `read_table`.
+        kind, level
+            As for `BayesianRegressor.sandwich`.
+        n_threads : int, optional
+        **options
+            Those of `read_table` that describe a file's format.
+
+        Examples
+        --------
+        >>> import polars as pl, pacbayes as pb
+        >>> rows = pl.DataFrame({"x": range(40), "y": [k + k % 7 for k in range(40)]})
+        >>> table = pb.read_table(rows, "y")
+        >>> pb.save(pb.BayesianRegressor().fit(table), "line.model", encoding=table.encoding)
+        >>> pb.load("line.model").sandwich(rows).kind
+        'HC3'
+        """
+        coefficients, fitted = self._coefficients(), self._fitted
+        if not isinstance(coefficients, LinearCoefficients):
+            raise ValueError(
+                "a sandwich is for linear and logistic models. In an additive model's formula, "
+                "(1 | shop) allows for clusters"
+            )
+        if not isinstance(data, Table):
+            labels = None if groups is None else Column(str(groups), CATEGORY)
+            data = read_table(data, like=replace(self.encoding, group_column=labels), **options)
+        elif groups is not None or options:
+            raise ValueError("a table has its own `groups` and format: give those to read_table")
+        kind = checked_kind(kind, data.group_column is not None)
+        level = probability("level", level)
+        bread = Bread.of_regression(fitted) if isinstance(fitted, Posterior) else fitted._bread()
+        rows = fitted_rows(data, coefficients, getattr(fitted, "classes_", None))
+        return sandwich_of(coefficients, bread, rows, kind, level, thread_count(n_threads))
+
+    def _coefficients(self) -> Coefficients:
+        fitted = self._fitted
+        if isinstance(fitted, Posterior):
+            return fitted.under(self._design)._coefficients()
+        if not isinstance(fitted, HasContrasts):
+            raise ValueError(
+                f"this {self._kind} has no intervals for its coefficients. Linear, logistic and "
+                "additive models have, as 'pacbayes fit' makes them"
+            )
+        found = fitted._coefficients()
+        if not isinstance(found, LinearCoefficients):
+            return found
+        classes = self.encoding.classes
+        notes = [on_log_odds(classes[1])] if classes else found.notes
+        return replace(found, names=self._design.names, design=self._design, notes=notes)
 
     def _read(self, data: object, options: dict[str, Any]) -> Columns:
         return self._design.of_new_rows(self.encoding._read(data, **options))

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._data.columns import NUMBER, TypedRows
+from pacbayes._data.columns import CATEGORY, NUMBER, TypedRows
 from pacbayes._data.errors import TableError, listed, quoted
 from pacbayes._data.groups import hash_labels
 from pacbayes._data.sources import Batch, fold
@@ -103,7 +103,12 @@ def batches_of(typed: TypedRows, encoding: Encoding, offset: int) -> Iterator[Ba
     weights = None if encoding.weights is None else typed.values[-1]
     groups = None
     if encoding.group_column is not None:
-        groups = hash_labels(typed.columns[-1].levels)[typed.values[-1]]
+        place = [column.name for column in typed.columns].index(encoding.group_column.name)
+        column, values = typed.columns[place], typed.values[place]
+        if column.kind == CATEGORY:  # a feature's blanks, whose code is -1, are one more group
+            groups = np.append(hash_labels(column.levels), -1)[values]
+        else:
+            groups = (values.astype(np.float64) + 0.0).view(np.int64)
     yield Batch(encoding._encode(typed), y, weights, offset, TableDesign(encoding), groups)
 
 

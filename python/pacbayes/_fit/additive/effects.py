@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pacbayes._base.arrays import Columns, FloatArray
 from pacbayes._base.blocks import Category
 from pacbayes._base.description import Described, Description, Section
+from pacbayes._base.tabular import Tabular, long_form
 from pacbayes._core.linear import LinearModel
 from pacbayes._design.additive_terms import (
     FIXED,
@@ -25,13 +26,14 @@ from pacbayes._design.factors import Bins, Factor, Levels
 from pacbayes._design.formula_terms import INTERCEPT, cell_names
 from pacbayes._design.variables import BLANK, Variables
 from pacbayes._fit.additive.model import AdditiveFit
+from pacbayes._fit.estimates import NUMBERS
 
 _POINTS = {1: 100, 2: 30}  # of each number, by the number of variables
 _MOST_SHOWN = 40
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Effect(Described):
+class Effect(Described, Tabular):
     """One term of an additive model at some points, on the link's scale. Print it.
 
     Attributes
@@ -69,6 +71,7 @@ class Effect(Described):
     upper: FloatArray
     level: float
     shape: tuple[int, ...]
+    _classes: Sequence[object] = ()  # which the releases' pickles lack
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with None for a blank number."""
@@ -76,9 +79,16 @@ class Effect(Described):
             name: [value if value == value else None for value in values.tolist()]
             for name, values in self.points.items()
         }
-        numbers = ("estimate", "standard_error", "lower", "upper")
-        values = {name: getattr(self, name).tolist() for name in numbers}
+        values = {name: getattr(self, name).tolist() for name in NUMBERS}
         return {"term": self.term, "level": self.level, "points": points, **values}
+
+    def _columns(self) -> dict[str, Any]:
+        numbers = {name: getattr(self, name) for name in NUMBERS}
+        return long_form(self.points, numbers, "class", self._outputs)
+
+    @property
+    def _outputs(self) -> Sequence[object]:
+        return () if self.estimate.ndim == 1 else self._classes or range(self.estimate.shape[1])
 
     def __repr__(self) -> str:
         return f"<Effect of {self.term!r} at {len(self.estimate):,} points>"
@@ -91,18 +101,21 @@ class Effect(Described):
         columns = [
             [BLANK if v != v else v for v in x[shown].tolist()] for x in self.points.values()
         ]
-        header = ["effect", f"{100 * self.level:.10g}% from", "to"]
+        name = "estimate" if "effect" in self.points else "effect"
+        header = [name, f"{100 * self.level:.10g}% from", "to"]
         numbers = [self.estimate, self.lower, self.upper]
         if self.estimate.ndim == 2:
             numbers = list(self.estimate.T)
-            header = [f"class {k}" for k in range(len(numbers))]
+            header = [f"class {label}" for label in self._outputs]
         rows = list(zip(*columns, *(x[shown].tolist() for x in numbers), strict=True))
         notes = [f"{len(rows)} of {count:,} points are shown."] if len(rows) < count else []
         section = Section(f"Effect of {self.term}", [*self.points, *header], rows, notes)
         return Description("", [section], self.to_dict)
 
 
-def effect_of(model: AdditiveFit, name: Any, at: Any, level: float) -> Effect:
+def effect_of(
+    model: AdditiveFit, name: Any, at: Any, level: float, classes: Sequence[object] = ()
+) -> Effect:
     term, span = find_term(model, name)
     variables = model.design.variables
     if term.kind in (GROUP, RULES):
@@ -126,7 +139,7 @@ def effect_of(model: AdditiveFit, name: Any, at: Any, level: float) -> Effect:
         estimate, errors = estimate[:, 0], errors[:, 0]
     half = model.multiplier(level) * errors
     return Effect(
-        term.name, points, estimate, errors, estimate - half, estimate + half, level, shape
+        term.name, points, estimate, errors, estimate - half, estimate + half, level, shape, classes
     )
 
 
@@ -233,17 +246,24 @@ def _condition(variables: Variables, factor: Factor, meets: NDArray[np.bool_]) -
     return f"({text} or blank)" if others_meet and factor.blank else text
 
 
+def intercept_shift(model: AdditiveFit) -> FloatArray:
+    """The means of the centred terms' columns, which the reported intercept carries."""
+    shift = np.zeros(model.design.n_columns)
+    for term, span in zip(model.design.addends, model.design.spans, strict=True):
+        if term.kind not in (FIXED, GROUP):
+            shift[span] = model.moments.means[span]
+    return shift
+
+
 def fixed_effects(model: AdditiveFit) -> tuple[list[str], FloatArray, FloatArray]:
-    """Names, estimates and standard errors. The intercept carries the means of centred terms."""
+    """Names, estimates and standard errors."""
     design = model.design
     columns: list[int] = []
-    names, shift = [], np.zeros(design.n_columns)
+    names, shift = [], intercept_shift(model)
     for term, span in zip(design.addends, design.spans, strict=True):
         if term.kind == FIXED and isinstance(term.parts[0], Product):
             names += cell_names(design.variables, term.parts[0])
             columns += range(span.start, span.stop)
-        elif term.kind != GROUP:
-            shift[span] = model.moments.means[span]
     estimates, variances = [], []
     rows = Columns.of((Category(np.array(columns, np.int32), design.n_columns),))
     for fit in model.fits:

@@ -11,7 +11,9 @@ import numpy as np
 
 from pacbayes._base.arrays import FloatArray, json_number
 from pacbayes._base.description import Described, Description, Figure, Section
+from pacbayes._base.tabular import Tabular
 from pacbayes._design.additive_terms import GROUP, PAIR, RULES, SMOOTH
+from pacbayes._fit.additive.contrasts import AdditiveCoefficients
 from pacbayes._fit.additive.effects import fixed_effects
 from pacbayes._fit.additive.model import AdditiveFit, by_class
 from pacbayes._fit.families import FamilyFit
@@ -33,7 +35,7 @@ def leading_terms(model: AdditiveFit) -> list[str]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class AdditiveSummary(Described):
+class AdditiveSummary(Described, Tabular):
     """An additive model's terms, fixed effects, variances and evidence. Print it.
 
     Examples
@@ -88,6 +90,9 @@ class AdditiveSummary(Described):
             "evidence_is_approximate": not model.family.is_gaussian,
             "converged": bool(solution.converged),
         }
+
+    def _columns(self) -> dict[str, Any]:
+        return AdditiveCoefficients(self.model, self.classes).table(self.level, False)._columns()
 
     def _description(self) -> Description:
         model = self.model
