@@ -111,11 +111,12 @@ class Bread(NamedTuple):
 class Sandwich(Estimates):
     """A model's estimates, with intervals that allow for uneven or clustered noise.
 
-    It holds the lines of the model's summary, as `Estimates`. The intervals are asymptotic, and
-    are no certificate.
+    The intervals are asymptotic, and are no certificate.
 
     Attributes
     ----------
+    names, estimate, standard_error, lower, upper, level, notes
+        As for `Estimates`, for the lines of the model's summary.
     kind : {"HC0", "HC1", "HC2", "HC3"}
         The correction for small samples.
     n_clusters : int or None
