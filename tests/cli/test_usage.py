@@ -9,11 +9,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import pacbayes as pb
-from pacbayes._cli import console, spelling
+from pacbayes._cli import console, demo, spelling
 from pacbayes._cli.parser import build_parser
 from support.commands import PROGRAM, attempt, error_of, houses, run, run_json, run_process, written
 
@@ -173,10 +174,29 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     assert b"reading, pass 2" in shown
 
 
-def test_demo_ends_with_a_certificate_that_beats_a_constant(tmp_path):
+def test_demo_writes_a_table_and_a_report_into_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("pacbayes-demo").mkdir()
+    Path("pacbayes-demo/report.html").write_text("mine")
+    done = run("demo")
+    assert Path("pacbayes-demo/report.html").read_text() == "mine"
+    assert "<img" in Path("pacbayes-demo-2/report.html").read_text(encoding="utf-8")
+    assert re.search(r"age +blank", done.out)
+    assert run_json(*done.err.partition("now try: pacbayes")[2].split())["missing"] == {"age": 120}
+
+
+def test_demo_works_in_a_read_only_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with patch.object(Path, "mkdir", side_effect=PermissionError):
+        assert demo._new_folder().parent == tmp_path
+
+
+def test_demo_ends_with_a_certificate_that_beats_a_constant(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     assert "With 95% confidence" in run("demo").out.rpartition("\n\n")[2]
     found = run_json("demo", "-o", tmp_path / "demo.model")
     assert found["fit"]["rows"] == 442
+    assert found["flats"]["certificate"]["bound"] <= 0.1
     assert {"bmi", "s5"} <= set(found["select"]["best"])
     assert found["certify"]["certificate"]["beats_constant"]
     saved = pb.load(tmp_path / "demo.model").certificate_

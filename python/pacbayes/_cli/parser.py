@@ -101,12 +101,14 @@ def _demo(commands: Any) -> None:
     parser = _command(
         commands,
         "demo",
-        "fit, select and certify on a small real data set",
-        "Fit, select and certify on the diabetes study that ships with scikit-learn.",
+        "turn a messy table into curves, a certificate and a report",
+        "Fit curves to simulated prices of flats, and certify them. Then fit, select and\n"
+        "certify on the diabetes study that ships with scikit-learn. Without --report or\n"
+        "--json, the flats and a report go into a new folder, pacbayes-demo.",
         "",
         "--report demo.html",
     )
-    flags.add_results(parser, output="save the certified model here")
+    flags.add_results(parser, output="save the study's certified model here")
 
 
 def _fit(commands: Any) -> None:
