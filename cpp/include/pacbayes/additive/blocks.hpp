@@ -1,5 +1,5 @@
 // A linear model whose coefficients fall into blocks, with the variances that maximise the
-// evidence. docs/additive.md has the method.
+// evidence. docs/additive-method.md has the method.
 #pragma once
 
 #include <optional>

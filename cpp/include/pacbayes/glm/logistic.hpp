@@ -54,8 +54,8 @@ std::vector<double> leave_one_out_scores(const LinearModel& posterior, const Row
                                          const Rows& labels);
 
 // An upper bound on KL(posterior || P), where P is a fixed mixture of centred Gaussians on the
-// unshifted weights (docs/classifiers.md). Throws InputError unless the factor is triangular, as
-// fit_logistic leaves it.
+// unshifted weights (docs/proofs/classifiers.md). Throws InputError unless the factor is
+// triangular, as fit_logistic leaves it.
 double divergence_from_scale_mixture(const LinearModel& posterior);
 
 }  // namespace pacbayes
