@@ -30,6 +30,7 @@ _HOMES = {
     "certify_finite_class": "_certify.ensembles",
     "certify_margin": "_certify.margin",
     "certify_threshold": "_certify.threshold",
+    "evaluate": "_evaluation.evaluate",
     "lasso_path": "_fit.lasso_path",
     "load": "_saving",
     "plot": "plot",

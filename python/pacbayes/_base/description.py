@@ -31,6 +31,9 @@ class Section(NamedTuple):
     figure: Figure | None = None
     lead: str = ""  # the finding in a sentence, before the table
     advice: Sequence[str] = ()  # notes that name options, which a front end may respell
+    code: str = ""  # a line to copy, after the notes, which is therefore never broken
+    panels: Sequence[Figure] = ()  # small plots, which stand side by side where there is room
+    is_warning: bool = False
 
     @property
     def sentences(self) -> list[str]:
@@ -45,6 +48,7 @@ class Description(NamedTuple):
     values: Callable[[], dict[str, Any]] = dict  # gives the JSON
     data: Section = Section("Data")  # the rows that were used
     verdict: Section | None = None  # a certificate, whose lead is its statement
+    opening: Sequence[Section] = ()  # what a reader asks first, which precedes `sections`
 
     def as_text(self) -> str:
         return "\n\n".join(map(_section_text, self._in_order()))
@@ -53,9 +57,8 @@ class Description(NamedTuple):
         """A fragment for a notebook, which needs no style sheet."""
         parts = []
         for each in self._in_order():
-            parts.append(
-                html_table(each.title, each.header, each.rows, each.sentences, lead=each.lead)
-            )
+            table = each.title, each.header, each.rows
+            parts.append(html_table(*table, each.sentences, each.lead, each.code))
             if each.figure and each.figure.in_notebooks:
                 # By name, as the plot itself is: Matplotlib loads only when it is needed.
                 parts.append(resolve_name("pacbayes._report.page.figure_html")(each.figure))
@@ -66,7 +69,7 @@ class Description(NamedTuple):
         verdict = self.verdict
         first = [verdict._replace(title=verdict.lead, lead="")] if verdict else []
         heading = [self.data._replace(title=self.title)] if self.title else []
-        return [*first, *heading, *self.sections]
+        return [*first, *heading, *self.opening, *self.sections]
 
 
 class Described:
@@ -87,6 +90,8 @@ def _section_text(section: Section) -> str:
     if section.rows:
         body.append(text_table(section.header, section.rows))
     body += map(_wrap, section.sentences)
+    if section.code:
+        body.append(f"  {printable(section.code)}")
     return "\n".join([printable(section.title), textwrap.indent("\n".join(body), "  ")]).rstrip()
 
 

@@ -42,6 +42,18 @@ def format_cell(value: object) -> str:
     return printable(str(value))
 
 
+def percent(share: float, decimals: int = 1) -> str:
+    """With more decimals where these would make it look like none or all."""
+    while decimals < 6 and 0 < min(share, 1 - share) < 10 ** -(decimals + 2):
+        decimals += 1
+    return f"{share:.{decimals}%}"
+
+
+def rough(value: float) -> str:
+    """Three digits, or the whole number if that is short."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
 def counted(count: float, noun: str) -> str:
     return f"{format_cell(count)} {noun}{'' if count == 1 else 's'}"
 
@@ -63,6 +75,7 @@ def html_table(
     rows: Iterable[Sequence[object]],
     notes: Iterable[str] = (),
     lead: str = "",
+    code: str = "",
 ) -> str:
     """A titled table with sentences under it, as an HTML fragment that needs no style sheet."""
     body = [list(row) for row in rows]
@@ -78,6 +91,8 @@ def html_table(
             parts.append(f"<thead>{_html_row('th', header, right)}</thead>")
         parts += ["<tbody>", *(_html_row("td", row, right) for row in body), "</tbody></table>"]
     parts += [f"<p>{escape(note)}</p>" for note in notes]
+    if code:
+        parts.append(f'<pre style="white-space:pre-wrap">{escape(code)}</pre>')
     return "\n".join([*parts, "</div>"])
 
 

@@ -41,17 +41,22 @@ def coded(values: Any, name: str) -> Coded:
     """Code a column of labels. A missing one is an error."""
     if isinstance(values, Coded):
         return values
-    categorical = getattr(values, "array", values)
-    if hasattr(categorical, "categories"):
-        found = Coded(np.asarray(categorical.codes), categorical.categories.tolist(), declared=True)
-        missing = found.codes < 0
-    else:
-        found = _numbered(one_a_row(values, name), name)
-        gaps = [] if isinstance(found.levels, range) else list(map(_is_missing, found.levels))
-        missing = np.array(gaps)[found.codes] if any(gaps) else np.zeros(0, bool)
-    if missing.any():
+    found = coded_with_gaps(values, name)
+    if not isinstance(found.levels, range) and (missing := found.codes < 0).any():
         raise LocatedError("the label is missing, NaN or infinite", name, int(missing.argmax()), [])
     return found
+
+
+def coded_with_gaps(values: Any, name: str) -> Coded:
+    """A missing label has the code -1."""
+    categorical = getattr(values, "array", values)
+    if hasattr(categorical, "categories"):
+        return Coded(np.asarray(categorical.codes), categorical.categories.tolist(), declared=True)
+    found = _numbered(one_a_row(values, name), name)
+    gaps = [] if isinstance(found.levels, range) else list(map(_is_missing, found.levels))
+    if not any(gaps):
+        return found
+    return found._replace(codes=np.where(np.array(gaps)[found.codes], -1, found.codes))
 
 
 def coded_groups(values: Any) -> Coded:

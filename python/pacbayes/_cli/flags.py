@@ -1,6 +1,7 @@
 """The groups of options that several commands share."""
 
 from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
+from functools import partial
 from typing import Any
 
 from pacbayes._cli import values
@@ -159,6 +160,24 @@ def add_inference(parser: ArgumentParser) -> Any:
         "feature only if --columns lists it",
     )
     return group
+
+
+def add_evaluation(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("rows")
+    add = partial(group.add_argument, action=_Once, metavar="COLUMN")
+    add("-t", "--target", help="the true values (default: the column that the model was fitted to)")
+    add("--by", help="also give the figures for each value of this, which need not be a feature")
+    add(
+        "--groups",
+        help="for the test of a certificate: rows that share this label count as one draw "
+        "(default: the certificate's own column)",
+    )
+    add("--weights", help="counts: a row of weight 3 is that row three times")
+    group.add_argument(
+        "--leave-one-out",
+        action="store_true",
+        help="these are the rows of the fit: score each exactly as the fit without it would",
+    )
 
 
 def add_format(parser: ArgumentParser) -> None:

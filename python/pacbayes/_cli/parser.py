@@ -74,7 +74,18 @@ def _parsers() -> list[ArgumentParser]:
     commands = parser.add_subparsers(
         title="commands", dest="command", required=True, metavar="COMMAND", prog="pacbayes"
     )
-    for add in (_demo, _fit, _select, _certify, _predict, _update, _merge, _show, _paper):
+    for add in (
+        _demo,
+        _fit,
+        _select,
+        _certify,
+        _evaluate,
+        _predict,
+        _update,
+        _merge,
+        _show,
+        _paper,
+    ):
         add(commands)
     return [parser, *commands.choices.values()]
 
@@ -283,6 +294,24 @@ def _certify(commands: Any) -> None:
     flags.add_results(parser)
     flags.add_format(parser)
     flags.add_computation(parser, precision=False)
+
+
+def _evaluate(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "evaluate MODEL FILE...",
+        "score a saved model on rows whose target is known",
+        "Compare a model's predictions with the targets of these rows, in one pass, and\n"
+        "say what is wrong with it. A certified model's loss is set beside its bound, and\n"
+        "for that the rows must be new.",
+        "houses.model new.csv --by region --report check.html",
+        "houses.model houses.csv --leave-one-out --json",
+    )
+    _add_model(parser)
+    flags.add_files(parser)
+    flags.add_evaluation(parser)
+    flags.add_results(parser, output=None)
+    flags.add_format(parser)
 
 
 def _predict(commands: Any) -> None:

@@ -32,7 +32,7 @@ def deliver(
     page = None
     if arguments.report:
         page = _with_estimates(model._description(context._replace(for_page=True)), asked)
-        page = page._replace(data=page.data._replace(notes=[f"Note: {note}." for note in notes]))
+        page = with_notes(page, notes)
     publish(found._replace(values=lambda: values), model, arguments, page)
     console.note(notes)
 
@@ -40,6 +40,12 @@ def deliver(
 def _with_estimates(found: Description, asked: Mapping[str, Estimates]) -> Description:
     sections = (each._section(brief=False) for each in asked.values())
     return found._replace(sections=[*found.sections, *sections])
+
+
+def with_notes(page: Description, notes: Sequence[str]) -> Description:
+    """A page has no standard error, so it holds the notes itself."""
+    remarks = [*page.data.notes, *(f"Note: {note}." for note in notes)]
+    return page._replace(data=page.data._replace(notes=remarks))
 
 
 def publish(

@@ -68,9 +68,12 @@ class Variable:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_names(self.expression)))
 
+    def unchecked(self, columns: Mapping[str, FloatArray]) -> FloatArray:
+        return np.asarray(_value(self.expression, columns), float)
+
     def evaluate(self, columns: Mapping[str, FloatArray]) -> FloatArray:
         """The values, blank (NaN) where a column is. Any other that is not finite is an error."""
-        values = np.asarray(_value(self.expression, columns), float)
+        values = self.unchecked(columns)
         blank = reduce(np.logical_or, [np.isnan(columns[name]) for name in self.columns])
         wrong = ~(np.isfinite(values) | blank)
         if wrong.any():

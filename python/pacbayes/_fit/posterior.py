@@ -152,6 +152,12 @@ class Posterior:
     def n_effective(self) -> float:
         return self._solution().n_effective
 
+    @property
+    def temperature(self) -> float:
+        """How many times the fit counts each row: once, unless `lam` was given."""
+        contrasts = self.statistics.n_samples - self.options.fit_intercept
+        return self.n_effective / contrasts if contrasts > 0 else 1.0
+
     def predict(self, X: Any, return_std: bool = False) -> Any:
         mean, spread = self._on_rows(self._solution().predict, X, bool(return_std))
         return (mean, spread) if return_std else mean

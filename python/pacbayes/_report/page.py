@@ -31,9 +31,16 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #e8ebf0; vertical-align: top; }
 th { border-bottom: 2px solid #c5cbd6; vertical-align: bottom; }
 figure { margin: 1.25rem 0 0; break-inside: avoid; }
+.panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr));
+  gap: 0 1rem; }
+.warning { border-color: #e0a030; background: #fffaf0; }
+.warning p { color: inherit; font-size: 1rem; }
+pre { background: #1c2330; color: #fff; border-radius: 4px; padding: .6rem .9rem;
+  margin-bottom: 0; }
 img { max-width: 100%; }
 @media print { body { background: none; } section { border: none; padding: 0; } }
 """
+_WIDTH, _PANEL_WIDTH = 6.0, 3.8  # inches. On a phone, a wider figure's text is too small
 # Text stays text, so that the browser's fonts cover every script; the salt fixes the SVG's ids.
 _DRAWING = {"svg.fonttype": "none", "svg.hashsalt": "pacbayes", "text.usetex": False}
 
@@ -49,7 +56,7 @@ def write_page(path: PathLike, found: Description) -> None:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title><style>{_STYLE}</style></head>",
         f"<body><main><h1>{escape(title)}</h1>",
-        *map(_section, [*opening, *found.sections]),
+        *map(_section, [*opening, *found.opening, *found.sections]),
         f"<footer>Made with pacbayes {__version__}</footer></main></body></html>\n",
     ]
     with atomic_writer(path) as stream:
@@ -58,22 +65,26 @@ def write_page(path: PathLike, found: Description) -> None:
 
 def _section(section: Section) -> str:
     lead = f'<p class="lead">{escape(section.lead)}</p>' if section.lead else ""
-    table = html_table("", section.header, section.rows, section.sentences)
+    table = html_table("", section.header, section.rows, section.sentences, code=section.code)
     figure = figure_html(section.figure) if section.figure else ""
-    return f"<section><h2>{escape(section.title)}</h2>{lead}{table}{figure}</section>"
+    if section.panels:
+        panels = (figure_html(panel, _PANEL_WIDTH) for panel in section.panels)
+        figure += f'<div class="panels">{"".join(panels)}</div>'
+    start = '<section class="warning">' if section.is_warning else "<section>"
+    return f"{start}<h2>{escape(section.title)}</h2>{lead}{table}{figure}</section>"
 
 
 def draw(figure: Figure, ax: Axes) -> None:
     resolve_name(f"pacbayes.plot.{figure.plot}")(**figure.arguments, ax=ax)
 
 
-def figure_html(figure: Figure) -> str:
+def figure_html(figure: Figure, width: float = _WIDTH) -> str:
     drawing = io.BytesIO()
     with matplotlib.rc_context(_DRAWING), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        canvas = Canvas(figsize=(8, 1.3 + 0.26 * figure.bars), layout="constrained")
+        canvas = Canvas(figsize=(width, 1.3 + 0.26 * figure.bars), layout="constrained")
         draw(figure, style(canvas.add_subplot()))
-        canvas.savefig(drawing, format="svg", metadata={"Date": None})
+        canvas.savefig(drawing, format="svg", dpi=150, metadata={"Date": None})
     # As an image, the drawing is inert and cannot clash with the ids of another.
     source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
     caption = escape(figure.caption)

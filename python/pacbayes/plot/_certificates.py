@@ -88,12 +88,21 @@ def certificate(result: Certificate | Any, *, ax: Axes | None = None) -> Axes:
     >>> ax = pb.plot.certificate(pb.certify([0, 1] * 200, [1, 1] * 12 + [0, 1] * 188))
     """
     result = _certificate_of(result)
-    ax = axes_or_new(ax)
     bars = (
         (_RISK_LABEL, result.empirical_risk, COLORS[1]),
         (_bound_label(result), result.bound, COLORS[0]),
         (_BASELINE_LABEL, result.baseline, COLORS[-1]),
     )
+    return _draw_bars(axes_or_new(ax), result, bars)
+
+
+def against_bound(result: Certificate, observed: float, *, ax: Axes) -> None:
+    """For an evaluation's page."""
+    bars = (("On these rows", observed, COLORS[1]), (_bound_label(result), result.bound, COLORS[0]))
+    _draw_bars(ax, result, bars)
+
+
+def _draw_bars(ax: Axes, result: Certificate, bars: Iterable[tuple[str, Any, str]]) -> Axes:
     for label, loss, color in bars:
         if loss is not None:
             # Rounded up as in the sentence, so that the label claims no more than the bound.

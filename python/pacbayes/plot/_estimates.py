@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from pacbayes._base.arrays import FloatArray
-from pacbayes.plot._style import COLORS, name_bars, shortened
+from pacbayes._base.display import rough
+from pacbayes.plot._style import COLORS, name_bars, plain_text, shortened
 
 
 def effects(ax: Axes, names: Sequence[str], values: FloatArray, unit: str) -> None:
@@ -17,6 +19,14 @@ def effects(ax: Axes, names: Sequence[str], values: FloatArray, unit: str) -> No
         ax.hlines(places, values[:, 1], values[:, 2], color=COLORS[5], linewidth=3)
     ax.plot(values[:, 0], places, "o", color=COLORS[0])
     name_bars(ax, [*map(shortened, names)], unit)
+
+
+def bars(ax: Axes, names: Sequence[str], values: Sequence[float], unit: str) -> None:
+    drawn = ax.barh(range(len(names)), values, 0.65, color=COLORS[0])
+    ax.bar_label(drawn, [*map(rough, values)], padding=4, fontsize="small")
+    ax.margins(x=0.15)
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    name_bars(ax, [*map(shortened, names)], plain_text(unit))
 
 
 def evidence_terms(ax: Axes, risk_term: float, kl: float, is_evidence: bool) -> None:

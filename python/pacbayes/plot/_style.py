@@ -35,9 +35,9 @@ def plain_text(value: object) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def shortened(name: str) -> str:
-    half = LONGEST_LABEL // 2
-    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"
+def shortened(name: str, longest: int = LONGEST_LABEL) -> str:
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[:half]}…{name[-half:]}"
 
 
 def name_bars(ax: Axes, labels: Sequence[str], unit: str) -> None:

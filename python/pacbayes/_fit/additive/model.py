@@ -273,7 +273,8 @@ class AdditiveFit:
         """For a new observation, or else for what `predict` estimates."""
         scores, variances = self._scores(cells, with_variances=True)[:, :, 0]
         if predictive and isinstance(self.solution, FamilyFit):
-            return _count_interval(self._in_units(scores), variances, self.solution, level)
+            counts = count_distribution(self._in_units(scores), variances, self.solution)
+            return counts.interval(level)  # type: ignore[no-any-return]
         noise = self.fits[0].noise_variance if predictive else 0.0
         half = self.multiplier(level) * np.sqrt(variances + noise)
         with np.errstate(over="ignore"):
@@ -348,15 +349,11 @@ class AdditiveFit:
         return model
 
 
-def _count_interval(
-    medians: FloatArray, variances: FloatArray, fit: FamilyFit, level: float
-) -> tuple[FloatArray, FloatArray]:
-    """Quantiles of the negative binomial with the mean and the variance of a new count."""
+def count_distribution(medians: FloatArray, variances: FloatArray, fit: FamilyFit) -> Any:
+    """The negative binomial with the mean and the variance of a new count."""
     from scipy import stats
 
     variances = np.minimum(variances, 100.0)  # a mean that no row has pinned down
     means = np.maximum(medians * np.exp(variances / 2), 1e-300)
     excess = np.maximum(np.expm1(variances + math.log1p(1 / fit.dispersion)), 1e-9 / (1 + means))
-    size, chance = 1 / excess, 1 / (1 + means * excess)
-    lower, upper = (stats.nbinom.ppf((1 + sign * level) / 2, size, chance) for sign in (-1, 1))
-    return lower, upper
+    return stats.nbinom(1 / excess, 1 / (1 + means * excess))
