@@ -71,8 +71,8 @@ def evaluate(
     leave_one_out : bool
         X must be the rows of the fit. Each is scored exactly as the fit without it would, at the
         same variances. For `BayesianRegressor`, and a Gaussian `AdditiveRegressor`.
-    progress, separator, decimal, header, skip_lines, text_encoding, date_order, missing, sheet
-        For files, as in `read_table`.
+    progress, **options
+        For files, as in `read_table`: the options are those of the format, such as `separator`.
 
     Returns
     -------

@@ -36,6 +36,7 @@ class Evaluation(Described):
     Attributes
     ----------
     rows, rows_dropped, rows_with_new_levels : int
+        Those scored, those left out, and those with a level that the model never saw.
     rmse, mae, r2, bias : float
         Of numbers, in the target's own units. The bias is the mean of prediction less target.
     coverage, interval_width, level : float
@@ -45,6 +46,7 @@ class Evaluation(Described):
     classes, confusion_matrix : list
         The matrix has a row for each actual class, and a column for each predicted one.
     accuracy : float
+        The share of the rows whose class was predicted.
     recall, precision : dict
         By class.
     calibration : list of dict
@@ -60,13 +62,14 @@ class Evaluation(Described):
     warnings : list of dict
         Each fault's ``kind`` and ``problem``, with its ``remedy`` and the ``code`` of that.
     notes : list of str
+        What was guessed or left out.
 
     Examples
     --------
     >>> import numpy as np, pacbayes as pb
     >>> x = np.linspace(-1, 1, 200)[:, None]
     >>> found = pb.evaluate(pb.BayesianRegressor().fit(x, x[:, 0] ** 3), x, x[:, 0] ** 3)
-    >>> [warning["kind"] for warning in found.warnings]
+    >>> [warning["kind"] for warning in found.to_dict()["warnings"]]
     ['curve']
     """
 

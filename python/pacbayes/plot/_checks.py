@@ -23,14 +23,14 @@ def predictions(result: Any, *, ax: Axes | None = None) -> Axes:
     result : Evaluation, or a fitted model
         What `pacbayes.evaluate` returns. A model that was fitted in this process shows a sample
         of its own rows.
-    ax : Axes, optional
 
     Examples
     --------
     >>> import numpy as np, pacbayes as pb
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
-    >>> model = pb.BayesianRegressor().fit(X, np.exp(X[:, 0]))
-    >>> pb.plot.predictions(model).get_ylabel()
+    >>> y = np.exp(X[:, 0])
+    >>> found = pb.evaluate(pb.BayesianRegressor().fit(X, y), X, y)
+    >>> pb.plot.predictions(found).get_ylabel()
     'actual'
     """
     shown, points = _of_numbers(result)
@@ -43,17 +43,15 @@ def predictions(result: Any, *, ax: Axes | None = None) -> Axes:
 def residuals(result: Any, *, ax: Axes | None = None) -> Axes:
     """Draw each row's error against its prediction, with their mean along it.
 
-    Parameters
-    ----------
-    result, ax
-        As for `predictions`.
+    `result` is as for `predictions`.
 
     Examples
     --------
     >>> import numpy as np, pacbayes as pb
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
-    >>> model = pb.BayesianRegressor().fit(X, np.exp(X[:, 0]))
-    >>> pb.plot.residuals(model).get_ylabel()
+    >>> y = np.exp(X[:, 0])
+    >>> found = pb.evaluate(pb.BayesianRegressor().fit(X, y), X, y)
+    >>> pb.plot.residuals(found).get_ylabel()
     'actual − predicted'
     """
     shown, points = _of_numbers(result)
@@ -72,17 +70,15 @@ def coverage(result: Any, *, ax: Axes | None = None) -> Axes:
 
     The grey band is what chance allows around the intended share.
 
-    Parameters
-    ----------
-    result, ax
-        As for `predictions`.
+    `result` is as for `predictions`.
 
     Examples
     --------
     >>> import numpy as np, pacbayes as pb
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
-    >>> model = pb.BayesianRegressor().fit(X, np.exp(X[:, 0]))
-    >>> pb.plot.coverage(model).get_ylabel()
+    >>> y = np.exp(X[:, 0])
+    >>> found = pb.evaluate(pb.BayesianRegressor().fit(X, y), X, y)
+    >>> pb.plot.coverage(found).get_ylabel()
     'targets in their interval'
     """
     shown, points = _of_numbers(result)
@@ -107,17 +103,15 @@ def calibration(result: Any, *, ax: Axes | None = None) -> Axes:
 
     That is the second of two classes, or the likeliest of more. Bars are two standard errors.
 
-    Parameters
-    ----------
-    result, ax
-        As for `predictions`.
+    `result` is as for `predictions`.
 
     Examples
     --------
     >>> import numpy as np, pacbayes as pb
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
-    >>> model = pb.BayesianLogisticClassifier().fit(X[:, :1], X.sum(axis=1) > 0)
-    >>> pb.plot.calibration(model).get_xlabel()
+    >>> X, y = X[:, :1], X.sum(axis=1) > 0
+    >>> found = pb.evaluate(pb.BayesianLogisticClassifier().fit(X, y), X, y)
+    >>> pb.plot.calibration(found).get_xlabel()
     'probability of True'
     """
     shown = _shown(result)
