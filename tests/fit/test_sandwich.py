@@ -142,6 +142,8 @@ def test_other_rows_are_refused(kind, y):
             model.sandwich(*rows)
     with pytest.raises(ValueError, match="not the rows"):
         model.sandwich(X, y, sample_weight=COPIES)
+    with pytest.raises(ValueError, match="row 0: the weight is -2,"):
+        model.sandwich(X, y, sample_weight=np.full(N, -2))
     with pytest.raises(ValueError, match="2 features"):
         model.sandwich(X[:, :2], y)
     moved[5, 1] = np.nan

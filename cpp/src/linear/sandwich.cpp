@@ -78,7 +78,8 @@ void SandwichSums::add(const Rows& x, const Rows& y, const Rows* weights,
                           : logistic_row(block.means()[i], targets[row]);
       // The leverage is that of one copy, or of the whole row if it is less than one.
       gaps[row] = 1 - std::min(copies[row], 1.0) * fit.curvature * block.variances()[i];
-      curvatures[row] = copies[row] * fit.curvature;
+      // A bad weight stays as it is, for Statistics to name.
+      curvatures[row] = copies[row] * (copies[row] < 0 ? 1 : fit.curvature);
       squares[row] = copies[row] * fit.slope * fit.slope;
       for (int k = 0; k < leverage_power_ && gaps[row] > least_leverage_gap; ++k) {
         squares[row] /= gaps[row];
