@@ -90,3 +90,18 @@ def test_options_that_do_not_apply_are_refused(table, flags, message):
     assert message in error_of(
         "certify", table, "-t", "price", "--additive", "--tolerance", 9, *flags, code=2
     )
+
+
+def test_a_family_of_counts(tmp_path):
+    frame = houses().assign(price=np.random.default_rng(0).poisson(houses()["size"] / 20))
+    path, formula = written(frame, tmp_path / "counts.csv"), "price ~ size"
+    line = ["certify", path, "--formula", formula, "--family", "poisson", "--seed", 0]
+    found = run_json(*line, "--tolerance", 4)
+    counts = pb.AdditiveRegressor(formula, family="poisson")
+    expected = pb.CertifiedRegressor(
+        estimator=counts, loss="tolerance", tolerance=4, random_state=0
+    )
+    assert found["additive"]["family"] == "poisson"
+    assert found["certificate"]["bound"] == pytest.approx(expected.fit(frame).certificate_.bound)
+    assert "numeric target" in error_of(*line, code=2)
+    assert "needs --additive" in error_of("certify", path, "-t", "price", *line[4:], code=2)

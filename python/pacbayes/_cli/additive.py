@@ -19,6 +19,8 @@ def is_wanted(arguments: Namespace) -> bool:
     if not arguments.additive and arguments.formula is None:
         if arguments.interactions is not None:
             raise UsageError("--interactions needs --additive")
+        if arguments.family is not None:
+            raise UsageError("--family does not apply: it needs --additive or --formula")
         return False
     if arguments.incomplete == "drop":
         raise UsageError(
@@ -46,9 +48,16 @@ def _take_target(arguments: Namespace) -> None:
         arguments.target = names[0]
 
 
-def options(arguments: Namespace) -> dict[str, Any]:
+def estimator(arguments: Namespace, *, of_classes: bool, n_threads: int | None = None) -> Any:
+    from pacbayes._estimators.additive import AdditiveClassifier, AdditiveRegressor
+
     interactions = "auto" if arguments.interactions is None else arguments.interactions
-    return {"formula": arguments.formula, "interactions": interactions}
+    options = {"formula": arguments.formula, "interactions": interactions, "n_threads": n_threads}
+    if not of_classes:
+        return AdditiveRegressor(family=arguments.family or "gaussian", **options)
+    if arguments.family is not None:
+        raise UsageError("--family does not apply: the target holds classes")
+    return AdditiveClassifier(**options)
 
 
 def open_table(arguments: Namespace, progress: Progress, **choice: Any) -> Table:

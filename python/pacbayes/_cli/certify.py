@@ -50,13 +50,13 @@ def run(arguments: Namespace) -> None:
 
 
 def _additive_estimator(arguments: Namespace, of_classes: bool) -> Any:
-    from pacbayes._estimators.additive import AdditiveClassifier, AdditiveRegressor
-
     if arguments.method == "pac_bayes" or arguments.prior != "learnt":
         raise UsageError(
             "an additive model has no --prior, and its --method is sequential or holdout"
         )
-    return (AdditiveClassifier if of_classes else AdditiveRegressor)(**additive.options(arguments))
+    if of_classes and arguments.family is not None:
+        raise UsageError(f"--family is for a numeric target, so {_CHOOSE_A_LOSS}")
+    return additive.estimator(arguments, of_classes=of_classes)
 
 
 def _regression(table: Table, arguments: Namespace, options: dict[str, Any]) -> TableModel:

@@ -59,14 +59,9 @@ def _refuse_linear_options(arguments: Namespace) -> None:
 def _additive(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table]:
     _refuse_linear_options(arguments)
     table = additive.open_table(arguments, progress)
-    from pacbayes._estimators.additive import AdditiveClassifier, AdditiveRegressor
-
-    options = additive.options(arguments) | {"n_threads": arguments.threads}
-    if table.has_class_target:
-        _refuse(arguments, {"family": None}, "the target holds classes")
-        estimator = AdditiveClassifier(**options).fit(table)
-    else:
-        estimator = AdditiveRegressor(family=arguments.family or "gaussian", **options).fit(table)
+    of_classes = table.has_class_target
+    estimator = additive.estimator(arguments, of_classes=of_classes, n_threads=arguments.threads)
+    estimator.fit(table)
     return TableModel._of_estimator(estimator, table.encoding, RowCounts.of(table)), table
 
 
@@ -82,7 +77,6 @@ def _like(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table]:
 
 
 def _linear(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table]:
-    _refuse(arguments, {"family": None}, "it needs --additive or --formula")
     options = Options(
         arguments.prior,
         arguments.prior_variance,

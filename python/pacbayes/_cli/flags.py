@@ -88,6 +88,11 @@ def add_additive(parser: ArgumentParser) -> Any:
         help="for --additive. auto (default): the pairs and rules that the rows support; 0: none; "
         "N: the N best pairs; A:B,C:D: these pairs",
     )
+    add(
+        "--family",
+        choices=["gaussian", "poisson", "negative_binomial"],
+        help="of a numeric target; the last two are for counts (default: gaussian)",
+    )
     return group
 
 

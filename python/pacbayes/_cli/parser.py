@@ -140,13 +140,7 @@ def _fit(commands: Any) -> None:
     )
     flags.add_files(parser)
     flags.add_columns(parser, needs_target=False)
-    add = flags.add_additive(parser).add_argument
-    add(
-        "--family",
-        choices=["gaussian", "poisson", "negative_binomial"],
-        help="of a numeric target; the last two are for counts (default: gaussian)",
-    )
-    add(
+    flags.add_additive(parser).add_argument(
         "--like",
         dest="model",
         metavar="MODEL",
