@@ -97,3 +97,28 @@ def test_too_many_features_are_refused_from_a_few_rows(make, scaled):
         assert tracemalloc.get_traced_memory()[1] < 400e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore:column 'kind' has a level")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **options: pb.CertifiedRegressor(target_range=(0, 1), **options),
+        lambda **options: pb.CertifiedClassifier(**options),
+    ],
+    ids=["regressor", "classifier"],
+)
+def test_the_columns_as_they_are_may_hold_text(make):
+    kinds = np.where(Y == 1, "one", "zero").astype(object)
+    kinds[:40] = [f"rare {k}" for k in range(40)]
+    frame = pd.DataFrame({"x": X[:, 0], "kind": kinds})
+    numbers_alone = FunctionTransformer(lambda rows: rows[["x"]])
+    model = make(features=[None, numbers_alone], random_state=0).fit(frame, Y)
+    assert model.features_ is None
+    assert np.mean((model.predict(frame) - Y) ** 2) < model.certificate_.bound < 0.2
+    # The counted rows lend the model no level.
+    assert 0 < sum("rare" in name for name in model.feature_names_) < 40
+    assert "kind=one" in str(model.summary())
+    frame.loc[500, "kind"] = None
+    with pytest.raises(ValueError, match="row 501, column 'kind'"):
+        make(features=[None, numbers_alone], random_state=0).fit(frame, Y)

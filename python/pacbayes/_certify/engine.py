@@ -1,7 +1,7 @@
 """The one function that splits rows, spends delta, and certifies a model that it fits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pacbayes._base.arrays import FloatArray, probability, require_choice, require_data
@@ -119,7 +119,6 @@ def certify(
     )
 
     def outcome(features: Features) -> Outcome:
-        features = replace(features, passes_frames=learner.takes_any_rows)
         study = Study(features.over(source), learner, plan)
         if study.n_counted == 0:
             reason = "the split left no group to count" if grouped else None
@@ -130,7 +129,14 @@ def certify(
 
     n_held = max(held, sample_size(width + _USUAL_LEVELS * source.learns_columns))
     each = learn_features(
-        candidates, source, census.n_columns, seed, edges[0], n_held, classes=not loss.numeric
+        candidates,
+        source,
+        census.n_columns,
+        seed,
+        edges[0],
+        n_held,
+        classes=not loss.numeric,
+        passes_frames=learner.takes_any_rows,
     )
     return min(map(outcome, each), key=_looseness), census
 

@@ -16,9 +16,11 @@ from pacbayes._base.blocks import arrays_of, is_sparse
 from pacbayes._base.errors import LocatedError
 from pacbayes._core.statistics import MAX_COLUMNS
 from pacbayes._data.columns import Column
+from pacbayes._data.frames import has_only_numbers
 from pacbayes._data.sources import Batch, Source, is_dask
 from pacbayes._data.splitting import Sample, sample_rows, split_of
 from pacbayes._design.design import Design, Terms
+from pacbayes._design.inputs import as_source
 from pacbayes._design.table_design import TableDesign
 from pacbayes._design.user_code import (
     PROBE_ROWS,
@@ -89,14 +91,15 @@ def learn_features(
     most_rows: int,
     *,
     classes: bool,
+    passes_frames: bool = False,
 ) -> list[Features]:
     """Learn each choice from rows whose keys are below `edge`, and from no others."""
-    kept = Features()
+    kept = Features(passes_frames=passes_frames)
     if learnt := list(source.learnt_columns):
         # A table's indicator columns were found by reading every row, the counted ones too.
         keep = np.ones(width, bool)
         keep[learnt] = source.reduce(partial(_are_set, learnt, seed, edge), np.logical_or)
-        kept = Features(np.flatnonzero(keep))
+        kept = replace(kept, columns=np.flatnonzero(keep))
     if (design := source.design) is not None and design.fillable:
         totals, counts = source.reduce(partial(_present_sums, design.fillable, seed, edge), np.add)
         names = [column.name for column, _ in design.fillable]
@@ -107,9 +110,20 @@ def learn_features(
     source = source if kept.columns is None and not kept.filling else kept.over(source)
     rows = sample_rows(source, seed, most_rows).below(edge)
     rows = rows._replace(y=rows.y.astype(np.int64)) if classes else rows
-    kept = replace(kept, reads_frames=rows.X.frame is not None)
-    fitted = (None if item is None else _fitted(item, rows, seed, source) for item in choices)
-    return [replace(kept, transformer=transformer) for transformer in fitted]
+    frame = rows.X.frame
+    kept = replace(kept, reads_frames=frame is not None)
+
+    def learnt_as(choice: Any) -> Features:
+        if choice is not None:
+            return replace(kept, transformer=_fitted(choice, rows, seed, source))
+        if frame is None or passes_frames or has_only_numbers(frame):
+            return kept
+        # The transformers needed the frame whole, so its levels are learnt only now.
+        with warnings.catch_warnings(action="ignore"):  # a blank is refused where it can be named
+            design = as_source(frame, rows.y, incomplete="drop").design
+        return Features(filling=replace(design, fills={}))
+
+    return [learnt_as(choice) for choice in choices]
 
 
 def _are_set(learnt: list[int], seed: int, edge: float, batch: Batch) -> Any:

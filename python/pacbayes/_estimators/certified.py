@@ -136,6 +136,8 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         design = outcome.features.filling or (rows.design and replace(rows.design, fills={}))
         design = TableDesign(additive.reader.encoding) if additive else design
         is_ours = self.estimator is None
+        if design and rows.design is None and not additive:  # it was learnt from an intact frame
+            rows = design.over(rows)
         self._centring = Centring.of_source(rows, design, self.n_threads) if is_ours else None
         self._adopt(outcome, census.n_columns)
         record_features(self, census.n_columns, census.names, design)
