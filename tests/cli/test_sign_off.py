@@ -156,3 +156,17 @@ def test_a_missing_target_is_dropped_but_a_missing_prediction_is_refused(tmp_pat
 )
 def test_bad_input_is_named(file, flags, message, code):
     assert message in error_of("certify", file, *flags.split(), code=code)
+
+
+@pytest.mark.parametrize(
+    "asked", [["--predictions", "guess"], ["--predictions", "yes", "--recall", 0.8]]
+)
+def test_ids_and_dates_get_a_note_unless_there_are_groups(asked, file, tmp_path):
+    rows = predictions().rename(columns={"agent": "customer_id"}).assign(day="2024-01-31")
+    line = ["certify", written(rows, tmp_path / "ids.csv"), "-t", "sold", *asked]
+    shown = " ".join(run(*line).out.split())
+    assert "'customer_id' repeat like ids" in shown
+    assert "dates in 'day'" in shown
+    assert "as --groups" in shown
+    for plain in (run(*line, "--groups", "customer_id"), run("certify", file, *line[2:])):
+        assert "as --groups" not in " ".join(plain.out.split())

@@ -4,8 +4,10 @@ import datetime
 import io
 import random
 
+import polars as pl
 import pytest
 
+import pacbayes as pb
 from pacbayes._data.errors import TableError
 from pacbayes._tables.table import read_table
 from support.tables import arrays, read, use_small_pieces, write
@@ -266,3 +268,14 @@ def test_class_targets(tmp_path):
     with pytest.raises(TableError, match="holds text"):
         table.statistics()
     assert read(tmp_path, "x,y\n1,4\n2,2.0\n", categorical="y").encoding.classes == ["2", "4"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "bands",
+    [["<25", "25-29", "30-35", ">35"], ["<1l", "1-1.5l", ">2l"], ["18-24", "25 - 64", "65+"]],
+)
+def test_bands_of_numbers_are_plainly_categories(tmp_path, bands):
+    table = read(tmp_path, column_file(bands * 3))
+    assert (len(table.feature_names), table.notes) == (len(bands), [])
+    pb.Statistics().update(pl.DataFrame({"age": bands}), range(len(bands)))

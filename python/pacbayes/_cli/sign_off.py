@@ -80,6 +80,8 @@ def run(arguments: Namespace) -> None:
 
     source = f"From {listed(arguments.files)}: {listed(predictions)} against {quoted(target)}."
     notes = (source, *(f"Note: {with_flags(note)}." for note in table.notes))
+    if arguments.groups is None:
+        notes += tuple(map(with_flags, table.dependence_notes([target, *predictions])))
     result = tally.result((ONLY_WITH_TARGET,) * bool(table.rows_dropped), notes)
     results.publish(result._description(), result, arguments)
 

@@ -71,6 +71,8 @@ def _is_repeated_id(name: str, values: NDArray[Any]) -> bool:
     named, kind = bool(_NAME_OF_AN_ID.search(name)), values.dtype.kind
     if kind == "b" or (kind == "f" and not named):
         return False
+    if kind == "f" and np.all((values >= 0) & (values <= 1)):  # the probability of the class "no"
+        return False
     values = values[values == values] if kind in "iuf" else values.astype(str)
     n_values = len(np.unique(values))
     if named:

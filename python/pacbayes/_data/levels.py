@@ -13,6 +13,8 @@ from pacbayes._data.columns import PADDING, ZEROS_DROPPED, ZEROS_KEPT, Column, r
 from pacbayes._data.errors import listed, quoted
 
 _FINAL_ZEROS = re.compile(r"^(-?[0-9]+)\.0+$")
+_AMOUNT = r"[$€£]?\d[\d.,]*\s?[^\W\d]*"
+_BAND = re.compile(rf"[<>≤≥]=?\s?{_AMOUNT}|{_AMOUNT}\+|(?P<closed>{_AMOUNT}\s?[-–]\s?{_AMOUNT})")
 # One spelling for labels that only a program has changed.
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
@@ -47,6 +49,12 @@ def _label(spelling: str, missing: Sequence[str]) -> str:
 
 def _without_zeros(labels: Iterable[str]) -> list[str]:
     return [_FINAL_ZEROS.sub(r"\1", label) for label in labels]
+
+
+def are_bands(labels: Iterable[str]) -> bool:
+    """Whether they are ranges with an open end, such as <25, 25-29 and 30+, and so no numbers."""
+    found = [_BAND.fullmatch(label.strip()) for label in labels if re.search(r"\d", label)]
+    return all(found) and any(band and not band["closed"] for band in found)
 
 
 def codes_alike(labels: Collection[str]) -> list[str]:

@@ -19,6 +19,7 @@ from pacbayes._data.columns import CATEGORY, KEEP_THEM, FreeTextError, Mask
 from pacbayes._data.dask import DaskSource
 from pacbayes._data.errors import TableError, TableWarning, quoted
 from pacbayes._data.frames import column_at, has_only_numbers, labels_of
+from pacbayes._data.levels import are_bands
 from pacbayes._data.sources import ArraySource, Batch, MappedSource, Source, is_dask
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
@@ -147,7 +148,7 @@ def _learn_encoding(X: Any) -> Encoding:
             remedy = "Leave it out, or insist by giving it a categorical type"
             raise TableError(f"{error.finding}. {remedy}") from None
         is_spelled = columns[-1].kind == CATEGORY and cells.is_spelled
-        if is_spelled and cells.mostly(_LIKE_A_VALUE.search):
+        if is_spelled and cells.mostly(_LIKE_A_VALUE.search) and not are_bands(cells.spellings):
             warn(
                 f"column {quoted(name)} was read as categories, such as "
                 f"{quoted(cells.spellings[0])}. If it holds numbers or dates, convert it, or pass "

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pacbayes._data.columns import BOOLEAN, CATEGORY, MISSING, NUMBER, TypedRows
 from pacbayes._data.errors import TableError, listed, quoted
+from pacbayes._data.groups import dependence_notes
 from pacbayes._files.matching import Choice, FileProfiler, Name, learn_schema
 from pacbayes._files.names import folded
 from pacbayes._files.opening import Inputs
@@ -67,6 +68,11 @@ class NamedColumns:
         """What has been guessed or skipped so far."""
         dropped = f"dropped {self.rows_dropped:,} rows in which {quoted(self.names[0])} is missing"
         return [*self._reader.notes, *[dropped] * bool(self.rows_dropped)]
+
+    def dependence_notes(self, exempt: Sequence[str]) -> tuple[str, ...]:
+        """What the files' other columns, read or not, say against independent rows."""
+        first = self._reader.first_values()
+        return dependence_notes((name, values) for name, values in first if name not in exempt)
 
     def batches(self, scheduler: Any = None) -> Iterator[list[Values]]:
         tasks = (partial(_with_targets, *pair) for pair in self._reader.pieces())

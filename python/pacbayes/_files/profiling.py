@@ -28,7 +28,7 @@ from pacbayes._data.columns import (
     refuse_free_text,
 )
 from pacbayes._data.errors import CellError, TableError, listed, quoted
-from pacbayes._data.levels import codes_alike
+from pacbayes._data.levels import are_bands, codes_alike
 from pacbayes._files import dates, numbers
 from pacbayes._files.cells import as_text, kind_of_type
 from pacbayes._files.options import Format
@@ -206,7 +206,7 @@ def _learn_from_text(name: str, present: pl.Series, where: str) -> tuple[Column,
         "are not numbers or dates in a known form. If that is right, say so with `categorical`"
     )
     is_doubtful = len(cells) > 1 and most(cells.str.contains(r"^\W{0,2}\d.*\d"))
-    return _category(name, present, where), [note] * is_doubtful
+    return _category(name, present, where), [note] * (is_doubtful and not are_bands(cells))
 
 
 def _time(name: str, cells: pl.Series) -> tuple[Column, list[str]]:
@@ -239,7 +239,7 @@ def _category(name: str, present: pl.Series, where: str) -> Column:
 
 
 def typed_values(cells: pl.Series) -> NDArray[Any]:
-    """Some cells, roughly: those that are not blank, as numbers if all are."""
+    """Some cells, roughly: those that are not blank, as numbers if all are. Dates give none."""
     if cells.dtype.is_nested():
         return np.empty(0)
     cells = cells.drop_nulls()
@@ -248,4 +248,6 @@ def typed_values(cells: pl.Series) -> NDArray[Any]:
         for kind in (pl.Int64, pl.Float64):
             if (numbers := cells.str.replace(",", ".").cast(kind, strict=False)).null_count() == 0:
                 return numbers.to_numpy()
+        if dates.are_dates(cells.head(100).str.strip_chars()).all():
+            return np.empty(0, "M8[D]")
     return cells.to_numpy()
