@@ -129,3 +129,10 @@ def test_importing_is_light_and_every_public_name_exists():
         "from pacbayes import *"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_path_in_place_of_rows_is_told_how_to_read_it():
+    model = pb.BayesianRegressor().fit([[1], [2], [3], [4]], [2, 5, 6, 9])
+    for call in (lambda: model.predict("new.csv"), lambda: model.fit("sales.csv", [1])):
+        with pytest.raises(ValueError, match="read_table"):
+            call()

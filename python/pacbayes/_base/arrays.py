@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,6 +27,10 @@ FloatArray: TypeAlias = NDArray[np.float64]
 Blocks: TypeAlias = NDArray[Any] | tuple[Block, ...]
 
 LARGEST_INDEX = 2**62
+_NOT_A_PATH = (
+    "for a file, fit to pacbayes.read_table(path, target), and predict from that table's "
+    "encoding.transform(path)"
+)
 _VIEWABLE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -134,7 +139,8 @@ def as_floats(data: Any, name: str) -> NDArray[Any]:
     try:
         return array.astype(np.float64)
     except (ValueError, TypeError) as error:
-        raise type(error)(f"{name} must hold numbers: {error}") from None
+        cause = _NOT_A_PATH if name == "X" and isinstance(data, str | PathLike) else error
+        raise type(error)(f"{name} must hold numbers: {cause}") from None
 
 
 def frame_values(data: Any) -> tuple[list[Any], list[NDArray[Any]]] | None:
