@@ -104,6 +104,7 @@ def _drawn(figure):
         legend = ax.get_legend().get_texts() if ax.get_legend() else []
         words += [ax.get_title(side) for side in ("left", "center")]
         words += [ax.get_xlabel(), ax.get_ylabel(), *(t.get_text() for t in [*ax.texts, *legend])]
+        words += [scale for scale in (ax.get_xscale(), ax.get_yscale()) if scale != "linear"]
         lines = [np.ma.masked_invalid(line.get_xydata()[:, 1]) for line in ax.lines]
         numbers = [*ax.dataLim.extents, *(abs(y).mean() for y in lines if y.count())]
         words += [f"{number:.4f}" for number in numbers] + [str(len(ax.collections + ax.patches))]
