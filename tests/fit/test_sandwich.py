@@ -182,6 +182,8 @@ def test_warnings():
     frame = pd.DataFrame({"x": X[:, 0], "level": ["only", *["usual"] * (N - 1)]})
     with pytest.warns(UserWarning, match="fits 1 of the rows exactly"):
         found = least_squares().fit(frame, Y).sandwich(frame, Y)
+    rare = frame.assign(level=np.where(np.arange(N) < 9, "nine", "many"))
+    assert "'level=nine'" in least_squares().fit(rare, Y).sandwich(rare, Y).notes[-1]
     rest = sm.OLS(Y[1:], WITH_ONES[1:, [0, 3]]).fit()
     assert found.standard_error[0] == pytest.approx(rest.HC3_se[0])
     frame["level"] = np.where(GROUPS == 3, "third", "other")

@@ -1,8 +1,9 @@
 """Intervals that allow for uneven or clustered noise, from a second pass over the fitted rows."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from pacbayes._fit.estimates import Estimates
 from pacbayes._fit.posterior import Posterior
 
 KINDS = ("HC0", "HC1", "HC2", "HC3")
-FEW_CLUSTERS = 30
+_FEW_CLUSTERS, _FEW_ROWS = 30, 10
 _CELLS_AT_ONCE = 1 << 19
 OTHER_ROWS = (
     "these are not the rows that the model was fitted to: {}. A sandwich needs the same rows, "
@@ -179,31 +180,35 @@ def checked_kind(kind: Any, is_clustered: bool) -> str:
 
 
 class _Pass:
-    """The core's sums, and for each level the least and the greatest cluster that has it."""
+    """The core's sums and, for each level, its rows and its least and greatest group."""
 
     def __init__(self, bread: Bread, kind: str, n_features: int, threads: int) -> None:
         power = max(KINDS.index(kind) - 1, 0)
         self.sums = core.SandwichSums(bread.posterior, bread.noise_variance, power)
         self._least, self._greatest = np.full((2, n_features), [[2**63 - 1], [-(2**63)]])
-        self._threads = threads
+        self._rows, self._threads = np.zeros(n_features), threads
 
     def add(self, batch: Batch) -> None:
         groups = () if batch.groups is None else batch.groups
         self.sums.add(batch.X.blocks, batch.y, batch.weights, groups, self._threads)
         start = 0
         for block in batch.X.side_by_side:
-            if batch.groups is not None and isinstance(block, Category):
-                has_column = block.codes >= 0
-                columns, labels = (
-                    start + block.codes[has_column].astype(int),
-                    batch.groups[has_column],
+            if isinstance(block, Category):
+                known = block.codes >= 0
+                columns = start + block.codes[known].astype(int)
+                np.add.at(
+                    self._rows, columns, 1.0 if batch.weights is None else batch.weights[known]
                 )
-                np.minimum.at(self._least, columns, labels)
-                np.maximum.at(self._greatest, columns, labels)
+                if batch.groups is not None:
+                    np.minimum.at(self._least, columns, batch.groups[known])
+                    np.maximum.at(self._greatest, columns, batch.groups[known])
             start += width_of(block)
 
-    def confined_levels(self) -> list[int]:
-        return list(np.flatnonzero(self._least == self._greatest))
+    def confined_levels(self, names: Sequence[str]) -> list[str]:
+        return list(compress(names, self._least == self._greatest))
+
+    def rare_levels(self, names: Sequence[str]) -> list[str]:
+        return list(compress(names, (self._rows > 0) & (self._rows < _FEW_ROWS)))
 
 
 def sandwich_of(
@@ -231,9 +236,14 @@ def sandwich_of(
     if not bread.is_flat:
         parts.append(np.eye(len(information)) - information)
     factor = np.vstack([_root(part) for part in parts]) @ posterior.factor
-    cautions = list(_cautions(totals, [coefficients.names[j] for j in reading.confined_levels()]))
+    cautions = list(_cautions(totals, reading.confined_levels(coefficients.names)))
     for caution in cautions:
         warn(caution, UserWarning)
+    if rare := reading.rare_levels(coefficients.names):
+        cautions.append(
+            f"These levels have fewer than {_FEW_ROWS} rows, whose residuals may be small by "
+            f"chance. Do not rely on their intervals: {listed(rare)}."
+        )
     robust = replace(
         coefficients,
         distribution=Student(LinearModel(posterior.centre, posterior.mean, factor), degrees),
@@ -273,9 +283,9 @@ def _meaning(kind: str, clusters: int, is_flat: bool) -> str:
 
 
 def _cautions(totals: Totals, confined: list[str]) -> Iterator[str]:
-    if 0 < totals.clusters < FEW_CLUSTERS:
+    if 0 < totals.clusters < _FEW_CLUSTERS:
         yield (
-            f"There are only {totals.clusters} groups. With fewer than {FEW_CLUSTERS}, clustered "
+            f"There are only {totals.clusters} groups. With fewer than {_FEW_CLUSTERS}, clustered "
             "intervals are often too narrow. Consider an additive model with (1 | group)."
         )
     if confined:
