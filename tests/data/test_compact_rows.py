@@ -44,6 +44,18 @@ def test_the_pass_equals_the_dense_one(instruction_set, precision, weighted):
     assert_same_sums(found, sums_of(expand(X), y, weights, "extended"), tolerance)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sparse_rows_that_wait_and_counts_that_carry(instruction_set, weighted):
+    """A chunk's sparse rows go in several lots, and each pair of levels meets over 256 times."""
+    rng, n = np.random.default_rng(0), 5000
+    values = sparse.csr_array(rng.normal(size=(n, 30)) * (rng.random((n, 30)) < 0.7))
+    first, second = (Category(rng.integers(k, size=n), k) for k in (2, 3))
+    X, y = Columns.of([first, SparseRows.of(values), second]), rng.normal(size=n)
+    weights = rng.random(n) if weighted else None
+    found = sums_of(X, y, weights, "double")
+    assert_same_sums(found, sums_of(expand(X), y, weights, "extended"), 1e-14)
+
+
 @pytest.mark.parametrize("precision", ["double", "extended"])
 def test_threads_change_no_bit(precision):
     X, y, weights = mixed_rows(30_000)

@@ -49,68 +49,73 @@ void transpose(const double* panel, Index panel_stride, Index columns, Index pad
   }
 }
 
-void triangle_cells(const std::int32_t* rows, std::int32_t down, const std::int32_t* columns,
-                    Index count, std::int32_t* cells) {
+void cells(const std::int32_t* rows, Index first_row, Index stride, const std::int32_t* columns,
+           Index first_column, Index count, std::int32_t* out) {
+  const auto row = static_cast<std::int32_t>(first_row), step = static_cast<std::int32_t>(stride),
+             column = static_cast<std::int32_t>(first_column);
   for (Index i = 0; i < count; ++i) {
-    cells[i] = (((rows[i] + down) * (rows[i] + down + 1)) >> 1) + columns[i];
+    out[i] = (rows[i] - row) * step + (columns ? columns[i] - column : 0);
   }
 }
 
-void table_cells(const std::int32_t* rows, std::int32_t down, std::int32_t stride, Index count,
-                 std::int32_t* cells) {
-  for (Index i = 0; i < count; ++i) cells[i] = (rows[i] + down) * stride;
-}
-
-// Calls update(cell, factor, vector) for each row. Several cells are read before any is written,
-// so that no load waits behind a store whose address is still unknown.
-template <class Update>
-PACBAYES_INLINE void for_each_cell(const ScatterTask task, const Update& update) {
-  constexpr int together = 8;
-  const double *factor = task.factors, *vector = task.vectors;
-  const auto next = [&](Index cell) {
-    update(cell, *factor, vector);
-    factor += task.factor_stride;
-    vector += task.vector_stride;
-  };
+// Calls update(i, cells[i]) for each i < count. Several cells are read before any is written, so
+// that no load waits behind a store whose address is still unknown.
+template <int together = 8, class Update>
+PACBAYES_INLINE void for_each_cell(const std::int32_t* cells, Index count, const Update& update) {
   Index i = 0;
-  for (; i + together <= task.count; i += together) {
-    Index cells[together];
+  for (; i + together <= count; i += together) {
+    Index read[together];
     PACBAYES_UNROLL
     for (int k = 0; k < together; ++k) {
-      cells[k] = task.cells[i + k];
-      __asm__ volatile("" : "+r"(cells[k]) : : "memory");  // or the compiler undoes it
+      read[k] = cells[i + k];
+      __asm__ volatile("" : "+r"(read[k]) : : "memory");  // or the compiler undoes it
     }
     PACBAYES_UNROLL
-    for (const Index cell : cells) next(cell);
+    for (int k = 0; k < together; ++k) update(i + k, read[k]);
   }
-  for (; i < task.count; ++i) next(task.cells[i]);
+  for (; i < count; ++i) update(i, cells[i]);
 }
 
-// Tries each listed width in turn, so that the usual ones get a loop of their own.
-template <int fixed, int... others>
-void add_of_width(const ScatterTask& task) {
+// Takes `height` factors of each row, from `first` on. It tries each listed width in turn, so that
+// the usual ones get a loop of their own.
+template <int height, int fixed, int... others>
+void add_of_width(const ScatterTask& task, Index first) {
   if constexpr (fixed > 0) {
-    if (task.width != fixed) return add_of_width<others...>(task);
+    if (task.width != fixed) return add_of_width<height, others...>(task, first);
   }
-  for_each_cell(task, [table = task.table, width = task.width](Index cell, double factor,
-                                                               const double* vector) {
-    add_scaled<fixed>(factor, vector, width, table + cell);
+  const Index width = fixed > 0 ? fixed : task.width, step = task.height, stride = task.stride;
+  const double *factors = task.factors + first, *vector = task.vectors;
+  double* table = task.table + first * stride;
+  for_each_cell(task.cells, task.count, [&](Index, Index cell) {
+    PACBAYES_UNROLL
+    for (int j = 0; j < height; ++j) {
+      add_scaled<fixed>(factors[j], vector, width, table + cell + j * stride);
+    }
+    factors += step;
+    vector += width;
   });
 }
 
-void add(const ScatterTask& task) { add_of_width<1, 2, 3, 4, 8, 12, 0>(task); }
+void add(const ScatterTask& task) {
+  Index first = 0;
+  for (; first + 2 <= task.height; first += 2) add_of_width<2, 1, 2, 4, 0>(task, first);
+  if (first < task.height) add_of_width<1, 1, 2, 4, 8, 12, 0>(task, first);
+}
 
-void add_compensated(const ScatterTask& task, double* errors) {
-  for_each_cell(task, [table = task.table, errors](Index cell, double factor, const double* other) {
-    const double old = table[cell], value = factor * *other;
+void add_compensated(const ScatterTask& shared) {
+  const ScatterTask task = shared;
+  for_each_cell(task.cells, task.count, [&](Index i, Index cell) {
+    if (i + 32 < task.count) __builtin_prefetch(task.table + 2 * Index{task.cells[i + 32]});
+    double* own = task.table + 2 * cell;
+    const double old = own[0], value = task.factors[i] * task.vectors[i];
     const double sum = old + value, part = sum - old;
-    table[cell] = sum;
-    errors[cell] += (old - (sum - part)) + (value - part);
+    own[0] = sum;
+    own[1] += (old - (sum - part)) + (value - part);
   });
 }
 
 void tally(const ScatterTask& task, std::uint8_t* tallies) {
-  for_each_cell(task, [table = task.table, tallies](Index cell, double, const double*) {
+  for_each_cell(task.cells, task.count, [table = task.table, tallies](Index, Index cell) {
     if (++tallies[cell] == 0) [[unlikely]]
       table[cell] += 256;
   });
@@ -134,33 +139,51 @@ void add_sparse_rows(const SparseBlock& shared, const double* rows, Index stride
   }
 }
 
-void add_sparse_pairs(const SparseBlock& shared, const double* weights, double* triangle) {
-  const SparseBlock sparse = shared;
-  for (Index i = 0; i < sparse.count; ++i) {
-    const Index begin = sparse.starts[i], end = sparse.starts[i + 1];
-    for (Index a = begin; a < end; ++a) {
-      const double value = weights ? weights[i] * sparse.values[a] : sparse.values[a];
-      double* row = triangle + Index{sparse.columns[a]} * (sparse.columns[a] + 1) / 2;
-      for (Index b = begin; b <= a; ++b) row[sparse.columns[b]] += value * sparse.values[b];
-    }
+void add_runs(const SparseRun* runs, Index count, const std::int32_t* columns, const double* values,
+              double* sums, Index size) {
+  constexpr Index line = 8, lead = 8;
+  // A few short runs would not touch most of those lines.
+  const Index share = count * 8 * line < size ? 0 : size / (count * line) + 1;
+  const double* upcoming = sums + size;
+  for (Index r = 0; r < count; ++r) {
+    for (Index k = 0; k < share; ++k, upcoming += line) __builtin_prefetch(upcoming, 0, 2);
+    const SparseRun run = runs[r], soon = runs[r + lead < count ? r + lead : r];
+    __builtin_prefetch(columns + soon.first);
+    __builtin_prefetch(values + soon.first);
+    __builtin_prefetch(values + soon.last);
+    const double* own = values + run.first;
+    for_each_cell<4>(columns + run.first, run.last + 1 - run.first,
+                     [&](Index k, Index column) { sums[column] += run.factor * own[k]; });
   }
+}
+
+PACBAYES_INLINE void add_extended(double hi, double lo, double& total_hi, double& total_lo) {
+  const double sum = total_hi + hi, part = sum - total_hi;
+  const double rest = (total_hi - (sum - part)) + (hi - part) + total_lo + lo;
+  total_hi = sum + rest;
+  total_lo = rest - (total_hi - sum);
 }
 
 template <bool with_lo>
 void drain_parts(double* __restrict hi, double* __restrict lo, Index size,
                  double* __restrict total_hi, double* __restrict total_lo) {
   for (Index k = 0; k < size; ++k) {
-    const double sum = total_hi[k] + hi[k], part = sum - total_hi[k];
-    double rest = (total_hi[k] - (sum - part)) + (hi[k] - part) + total_lo[k];
-    if constexpr (with_lo) rest += lo[k], lo[k] = 0;
+    add_extended(hi[k], with_lo ? lo[k] : -0.0, total_hi[k], total_lo[k]);
     hi[k] = 0;
-    total_hi[k] = sum + rest;
-    total_lo[k] = rest - (total_hi[k] - sum);
+    if constexpr (with_lo) lo[k] = 0;
+  }
+}
+
+void drain_compensated(double* __restrict cells, Index size, double* __restrict total_hi,
+                       double* __restrict total_lo) {
+  for (Index k = 0; k < size; ++k) {
+    add_extended(cells[2 * k], cells[2 * k + 1], total_hi[k], total_lo[k]);
+    cells[2 * k] = cells[2 * k + 1] = 0;
   }
 }
 
 void drain(double* hi, double* lo, Index size, double* total_hi, double* total_lo) {
-  // Much of a triangle stays zero, such as a category's own block but for its diagonal.
+  // Many sums stay zero, such as those of levels that never meet.
   constexpr Index stretch = 64;
   for (Index first = 0; first < size; first += stretch) {
     const Index count = size - first < stretch ? size - first : stretch;
@@ -181,7 +204,7 @@ void drain(double* hi, double* lo, Index size, double* total_hi, double* total_l
 }  // namespace
 
 PACBAYES_DEFINE_KERNELS(ScatterKernels, scatter){
-    transpose,     triangle_cells,  table_cells,      add,  add_compensated, tally,
-    drain_tallies, add_sparse_rows, add_sparse_pairs, drain};
+    transpose,     cells,           add,      add_compensated, tally,
+    drain_tallies, add_sparse_rows, add_runs, drain,           drain_compensated};
 
 }  // namespace pacbayes::kernels

@@ -7,17 +7,23 @@
 
 namespace pacbayes::kernels {
 
-// For each of `count` rows i and each k < width,
-// table[cells[i] + k] += factors[i * factor_stride] * vectors[i * vector_stride + k].
+// For each of `count` rows i, each j < height and each k < width,
+// table[cells[i] + j * stride + k] += factors[i * height + j] * vectors[i * width + k].
 struct ScatterTask {
   const std::int32_t* cells;
-  const double* factors;
-  Index factor_stride;
-  const double* vectors;
-  Index vector_stride;
-  Index width;
   Index count;
+  const double* factors;
+  Index height;
+  const double* vectors;
+  Index width;
   double* table;
+  Index stride;
+};
+
+// The entries from `first` to `last`, inclusive, times a factor.
+struct SparseRun {
+  std::int32_t first, last;
+  double factor;
 };
 
 struct SparseBlock {
@@ -27,20 +33,18 @@ struct SparseBlock {
   Index count;
 };
 
-// Sums of products that land where a row's codes send them. A triangle is a lower one, with its
-// rows end to end, and `weights` is null or has one entry a row.
+// Sums of products that land where a row's codes send them. `weights` is null or has one entry a
+// row.
 struct ScatterKernels {
   // Writes a panel's rows, each times its weight, `stride` apart. That is a multiple of 4.
   void (*transpose)(const double* panel, Index panel_stride, Index columns, Index padded_size,
                     const double* weights, double* rows, Index stride);
-  // Where (rows[i] + down, columns[i]) lies in a triangle, and row rows[i] + down in a table.
-  void (*triangle_cells)(const std::int32_t* rows, std::int32_t down, const std::int32_t* columns,
-                         Index count, std::int32_t* cells);
-  void (*table_cells)(const std::int32_t* rows, std::int32_t down, std::int32_t stride, Index count,
-                      std::int32_t* cells);
+  // (rows[i] - first_row) * stride, plus columns[i] - first_column unless `columns` is null.
+  void (*cells)(const std::int32_t* rows, Index first_row, Index stride,
+                const std::int32_t* columns, Index first_column, Index count, std::int32_t* cells);
   void (*add)(const ScatterTask& task);
-  // The same for a width of 1, with what each sum rounds off added to `errors`.
-  void (*add_compensated)(const ScatterTask& task, double* errors);
+  // The same for a height and width of 1, where a cell is a sum and then what that rounded off.
+  void (*add_compensated)(const ScatterTask& task);
   // Adds 1 to each cell's tally, and carries into the table when that wraps round.
   void (*tally)(const ScatterTask& task, std::uint8_t* tallies);
   // Adds the tallies to the table, and leaves zeros.
@@ -48,9 +52,14 @@ struct ScatterKernels {
   // Adds each value times its row of `rows` to the row places[column] of the table.
   void (*add_sparse_rows)(const SparseBlock& sparse, const double* rows, Index stride,
                           const std::int32_t* places, double* table);
-  void (*add_sparse_pairs)(const SparseBlock& sparse, const double* weights, double* triangle);
+  // Adds factor * values[k] to sums[columns[k]], for each entry k of each run. Meanwhile it fetches
+  // the `size` sums after the first `size`, which the next call will need.
+  void (*add_runs)(const SparseRun* runs, Index count, const std::int32_t* columns,
+                   const double* values, double* sums, Index size);
   // Adds (hi, lo) to a double-double total, and leaves zeros. `lo` may be null.
   void (*drain)(double* hi, double* lo, Index size, double* total_hi, double* total_lo);
+  // The same for the cells of add_compensated.
+  void (*drain_compensated)(double* cells, Index size, double* total_hi, double* total_lo);
 };
 
 PACBAYES_DECLARE_KERNELS(ScatterKernels, scatter)

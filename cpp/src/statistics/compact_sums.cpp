@@ -12,11 +12,12 @@
 #include "kernels/scatter.hpp"
 #include "pacbayes/rows/compact_panel.hpp"
 #include "statistics/fast_summer.hpp"
+#include "statistics/pair_sums.hpp"
 
 namespace pacbayes {
 namespace {
 
-constexpr Index compact_rows = 512;
+constexpr Index compact_rows = 1024;
 
 using Band = CompactPanel::Band;
 
@@ -33,7 +34,8 @@ struct CompactPass {
   Index table_rows;
   Index stride;
 
-  Index capacity() const { return std::min(compact_rows, data.size()); }
+  // Long blocks use a table of sums more often before the next displaces it, unless they are wide.
+  Index capacity() const { return std::min(compact_rows / (stride > 16 ? 2 : 1), data.size()); }
   // Whole numbers add exactly, so that a level's sum of ones is its square too.
   bool counts_are_in_table() const { return weights == nullptr && !extended; }
 };
@@ -58,19 +60,20 @@ class CompactSummer {
         rows_(1, block_.capacity() * pass.stride),
         recent_(1, pass.table_rows * pass.stride),
         table_(pass.table_rows * pass.stride),
+        band_pairs_(pass.extended ? Rows() : pass.data, pass.weights != nullptr),
+        sparse_pairs_(pass.extended ? Rows() : pass.data),
+        exact_pairs_(pass.extended ? triangle_size(pass.data.columns()) : 0),
         cells_(pass.capacity()) {
     dense_.products = ExtendedVector(triangle_size(pass.dense.columns() + 1));
     recent_dense_.products.hi = dense_.products.hi;
-    pairs_.hi.resize(triangle_size(pass.data.columns()));
-    if (pass.extended || pass.weights != nullptr) pairs_.lo.resize(pairs_.hi.size());
   }
 
   void add_chunk(Index first, Index end) {
     // Short runs round less. These are as short as they can be without showing in the time.
     const Index run = std::clamp<Index>(16 * pass_.table_rows, 4096, 16384);
-    for (Index begin = first, run_start = first; begin < end; begin += compact_rows) {
+    for (Index begin = first, run_start = first; begin < end; begin += pass_.capacity()) {
       checkpoint();
-      const Index count = std::min(compact_rows, end - begin);
+      const Index count = std::min(pass_.capacity(), end - begin);
       // First, since it fetches the rows ahead of itself.
       if (!pass_.extended) dense_summer_.add(begin, count, dense_);
       block_.load(begin, count, pass_.shifts.data());
@@ -80,18 +83,22 @@ class CompactSummer {
         continue;
       }
       add_rows();
-      add_pairs();
+      band_pairs_.add(block_, weights());
+      sparse_pairs_.add(block_, weights());
       if (begin + count - run_start < run && begin + count < end) continue;
       run_start = begin + count;
       dense_summer_.finish(recent_dense_);
       drain(recent_dense_.products, dense_.products);
       kernels_.drain(recent_.column(0), nullptr, table_.size(), table_.hi.data(), table_.lo.data());
     }
-    kernels_.drain_tallies(tallies_.data(), std::ssize(tallies_), pairs_.hi.data());
+    band_pairs_.finish();
+    sparse_pairs_.finish();
   }
 
   void drain_into(const CompactTotals& totals) {
-    drain(pairs_, totals.pairs);
+    band_pairs_.drain_into(totals.pairs);
+    sparse_pairs_.drain_into(totals.pairs);
+    drain(exact_pairs_, totals.pairs);
     drain(table_, totals.table);
     if (pass_.extended) return;
     drain(dense_.products, totals.dense.products);
@@ -119,83 +126,16 @@ class CompactSummer {
     kernels_.transpose(dense.column(0), dense.stride(), dense.columns(), dense.padded_size(),
                        weights(), rows_.column(0), stride);
     for (const Band& band : block_.bands()) {
-      for (std::int32_t k = 0; k < band.width; ++k) {
-        // A band's columns are adjacent in the table too.
-        const std::int32_t down = pass_.places[band.columns[0]] - band.columns[0] + k;
-        kernels_.table_cells(band.columns.data(), down, static_cast<std::int32_t>(stride), count,
-                             cells_.data());
-        kernels_.add({cells_.data(), &band.values[k], band.width, rows_.column(0), stride, stride,
-                      count, recent_.column(0)});
-      }
+      if (band.width == 0) continue;
+      // A band's columns are adjacent in the table too.
+      const Index first = band.columns[0] - pass_.places[band.columns[0]];
+      kernels_.cells(band.columns.data(), first, stride, nullptr, 0, count, cells_.data());
+      kernels_.add({cells_.data(), count, band.values.data(), band.width, rows_.column(0), stride,
+                    recent_.column(0), stride});
     }
     if (block_.sparse().values.empty()) return;
     kernels_.add_sparse_rows(sparse(), rows_.column(0), stride, pass_.places.data(),
                              recent_.column(0));
-  }
-
-  // One pair of bands at a time, so that their part of the triangle stays in the cache.
-  void add_pairs() {
-    const std::vector<Band>& bands = block_.bands();
-    const bool any_sparse = !block_.sparse().values.empty();
-    for (auto later = bands.begin(); later != bands.end(); ++later) {
-      const double* weighted = weighted_values(*later);
-      for (auto earlier = bands.begin(); earlier <= later; ++earlier) {
-        add_band_pairs(*later, weighted, *earlier);
-      }
-      if (any_sparse) add_pairs_with_sparse(*later, weighted);
-    }
-    if (any_sparse) kernels_.add_sparse_pairs(sparse(), weights(), pairs_.hi.data());
-  }
-
-  const double* weighted_values(const Band& band) {
-    if (pass_.weights == nullptr) return band.values.data();
-    weighted_.resize(band.values.size());
-    for (Index k = 0, width = band.width, count = block_.size(); k < width; ++k) {
-      for (Index i = 0; i < count; ++i) {
-        weighted_[i * width + k] = weights_.column(0)[i] * band.values[i * width + k];
-      }
-    }
-    return weighted_.data();
-  }
-
-  // Whether every row of the block has a level of the category.
-  bool is_full(const Band& category) const {
-    return dot(category.values.data(), category.values.data(), block_.size()) == block_.size();
-  }
-
-  void add_band_pairs(const Band& later, const double* weighted, const Band& earlier) {
-    const bool counts = later.is_category && earlier.is_category;
-    if (earlier.width == 0 || (counts && &later == &earlier && pass_.counts_are_in_table())) return;
-    for (std::int32_t k = 0; k < later.width; ++k) {
-      kernels_.triangle_cells(later.columns.data(), k, earlier.columns.data(), block_.size(),
-                              cells_.data());
-      const Index width = &later == &earlier ? k + 1 : earlier.width;
-      const kernels::ScatterTask task{cells_.data(),         weighted + k,    later.width,
-                                      earlier.values.data(), earlier.width,   width,
-                                      block_.size(),         pairs_.hi.data()};
-      // Equal weights round the same way again and again, so their sums keep what they round off.
-      // The levels of a category then add up to the total weight, as they do without weights.
-      if (counts && pass_.weights != nullptr) {
-        kernels_.add_compensated(task, pairs_.lo.data());
-      } else if (counts && is_full(later) && is_full(earlier)) {
-        tallies_.resize(pairs_.size());
-        kernels_.tally(task, tallies_.data());
-      } else {
-        kernels_.add(task);
-      }
-    }
-  }
-
-  void add_pairs_with_sparse(const Band& band, const double* weighted) {
-    const CompactPanel::Sparse& sparse = block_.sparse();
-    for (Index i = 0; i < block_.size(); ++i) {
-      for (Index a = 0; a < band.width; ++a) {
-        for (Index k = sparse.starts[i]; k < sparse.starts[i + 1]; ++k) {
-          pairs_.hi[pair_index(band.columns[i] + a, sparse.columns[k])] +=
-              weighted[i * band.width + a] * sparse.values[k];
-        }
-      }
-    }
   }
 
   void add_exactly(Index row) {
@@ -209,7 +149,8 @@ class CompactSummer {
         sums.set(cell,
                  sums[cell] + (weighted.hi == 1 && weighted.lo == 0 ? other : weighted * other));
       };
-      for (const auto& [other, factor] : entries_) add(pairs_, pair_index(column, other), factor);
+      for (const auto& [other, factor] : entries_)
+        add(exact_pairs_, pair_index(column, other), factor);
       for (Index j = 0; j < dense.columns(); ++j) {
         add(table_, pass_.places[column] * pass_.stride + j, dense.column(j)[row]);
       }
@@ -226,11 +167,10 @@ class CompactSummer {
   Panel rows_;    // for its aligned memory, as is the next
   Panel recent_;  // the table, for the last few blocks
   ExtendedVector table_;
-  ExtendedVector pairs_;  // without low parts where nothing writes them
-  std::vector<std::uint8_t>
-      tallies_;  // counts of pairs of levels, small so as to stay in the cache
+  BandPairs band_pairs_;
+  SparsePairs sparse_pairs_;
+  ExtendedVector exact_pairs_;
   std::vector<std::int32_t> cells_;
-  std::vector<double> weighted_;
   std::vector<std::pair<Index, double>> entries_;
 };
 
@@ -243,7 +183,7 @@ Index compact_chunk_rows(const CompactPass& pass) {
   const Index work =
       1 + triangle_size(values) + values * pass.stride + triangle_size(pass.stride) / 8;
   const Index rows = 32 * triangle_size(pass.data.columns()) / work;
-  return std::clamp<Index>(rows / compact_rows, 8, 256) * compact_rows;
+  return std::clamp<Index>(rows / compact_rows, 4, 128) * compact_rows;
 }
 
 void add_compact_chunks(const CompactPass& pass, const Execution& execution,
@@ -273,9 +213,9 @@ void settle_constants(const CompactPass& pass, const std::vector<Index>& doubtfu
   std::vector<Index> filled(columns);
   CompactPanel block(pass.data, pass.capacity());
   Panel weights(1, pass.capacity());
-  for (Index begin = 0; begin < pass.data.size(); begin += compact_rows) {
+  for (Index begin = 0; begin < pass.data.size(); begin += pass.capacity()) {
     checkpoint();
-    block.load(begin, std::min(compact_rows, pass.data.size() - begin));
+    block.load(begin, std::min(pass.capacity(), pass.data.size() - begin));
     if (pass.weights != nullptr) weights.load(*pass.weights, begin, block.size());
     for (Index i = 0; i < block.size(); ++i) {
       if (pass.weights != nullptr && weights.column(0)[i] == 0) continue;
