@@ -10,8 +10,9 @@ from pacbayes._certify.losses import UNBOUNDED, Miss, SquaredError
 from pacbayes._certify.predictor import LinearModels
 from pacbayes._certify.scorer import TOLERANCES, Scorer
 from pacbayes._core import certificates as core
+from pacbayes._core import tallies
 from pacbayes._core.linear import LinearModel
-from pacbayes._core.splitting import Split, smallest_keys
+from pacbayes._core.splitting import Split, digest_rows, smallest_keys
 from pacbayes._data.sources import ArraySource, Batch
 from pacbayes._data.splitting import resolve_seed, row_keys, sample_rows
 from pacbayes._design.inputs import as_source
@@ -63,6 +64,62 @@ def test_parts_and_samples_follow_the_keys():
     from_middle = np.argsort(keys)[np.count_nonzero(keys < 0.5) :]
     for size in (10, 5000):
         assert np.array_equal(smallest_keys(5, 30, 5000, size, 0.5), from_middle[:size])
+
+
+def test_parts_at_crowded_edges_and_at_keys_themselves():
+    keys = row_keys(5, 0, 20_000)
+    edges = np.sort([0, 0, *np.sort(keys)[7000:7040], *np.nextafter(keys[:9], 1), 0.5, 1, 1])
+    expected = np.searchsorted(edges, keys, side="right") - 1
+    assert np.array_equal(Split(5, 0, edges).parts_of(len(keys)), expected)
+    groups = np.random.default_rng(0).integers(len(keys), size=len(keys))
+    assert np.array_equal(Split.of_groups(5, groups, edges).parts_of(len(keys)), expected[groups])
+    assert smallest_keys(5, 0, len(keys), 1, keys[3]) == [3]
+    assert smallest_keys(5, 0, len(keys), 1, np.nextafter(keys[3], 1)) != [3]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("d", [1, 6, 21])
+def test_scoring_counts_the_very_numbers_that_are_predicted(instruction_set, layout, d):
+    X, _, centre, table, _ = problem(4611, d=d)
+    choices = np.random.default_rng(0).integers(3, size=len(X))
+    models, rows = LinearModels(centre, table, (-2, 3)), as_columns(X)
+    each = np.array([models.average(rows, weights, 1) for weights in np.eye(3)])
+    found = models.chosen(rows._replace(blocks=LAYOUTS[layout](X)), choices, 2)
+    assert np.array_equal(found, np.choose(choices, each))
+
+
+@pytest.mark.parametrize(
+    ("value", "problem_"), [(np.nan, "NaN"), (np.inf, "inf"), (1e200, "large")]
+)
+def test_a_chosen_function_refuses_bad_values_though_it_is_clipped(value, problem_):
+    X, _, centre, table, _ = problem(5000)
+    X[4500, 2] = value
+    with pytest.raises((ValueError, ArithmeticError), match=f"4500.*{problem_}"):
+        LinearModels(centre, table, (-2, 3)).chosen(as_columns(X), np.ones(len(X), int), 2)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_digest_is_the_same_in_every_layout(instruction_set, layout):
+    X, y, *_ = problem(1300, d=11)
+    X[::7] = 0
+    assert digest_rows(LAYOUTS[layout](np.where(X == 0, -0.0, X)), y, 3, 2) == digest_rows(
+        X, y, 3, 1
+    )
+
+
+def test_segment_sums_against_numpy(instruction_set):
+    rng, sums = np.random.default_rng(0), tallies.SegmentSums()
+    segments = rng.integers(5, size=30_000) ** 2
+    losses = rng.choice([0, 1, tallies.UNCOUNTED, *rng.random(5)], len(segments))
+    for rows in np.split(np.arange(len(losses)), [1, 1, 9000]):
+        sums.add(losses[rows], segments[rows])
+    counted = np.maximum(losses, 0)
+    columns = [None, losses >= 0, counted, *(np.log1p(-bet * counted) for bet in tallies.BETS)]
+    expected = np.transpose([np.bincount(segments, column) for column in columns])
+    np.testing.assert_allclose(sums.table(), expected, rtol=1e-11)
+    for loss, segment in [(np.nan, 0), (1.5, 0), (-0.5, 0), (0.5, -1)]:
+        with pytest.raises(ValueError, match="must be"):
+            sums.add(np.array([loss]), np.array([segment]))
 
 
 @pytest.mark.parametrize("state", [-1, 2**63, 1.5, "7", True])

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "kernels/losses.hpp"
 #include "pacbayes/base/errors.hpp"
@@ -11,15 +12,16 @@ namespace pacbayes {
 
 void require_targets_within(const Rows& y, Interval range) {
   require_one_per_row(y, y, "y");
+  constexpr double largest = std::numeric_limits<double>::max();
+  const double low = std::max(range.low, -largest), high = std::min(range.high, largest);
   Panel panel(1, std::clamp<Index>(y.size(), 1, 2048));
   for (Index begin = 0; begin < y.size(); begin += panel.capacity()) {
     checkpoint();
     panel.load(y, begin, std::min(panel.capacity(), y.size() - begin));
     const double* first = panel.column(0);
-    const double* bad = std::find_if_not(first, first + panel.size(), [range](double value) {
-      return value >= range.low && value <= range.high && std::isfinite(value);
-    });
-    if (bad == first + panel.size()) continue;
+    if (kernels::losses().all_within(first, panel.size(), low, high)) continue;
+    const double* bad = std::find_if_not(
+        first, first + panel.size(), [=](double value) { return value >= low && value <= high; });
     const Index row = begin + (bad - first);
     if (!std::isfinite(*bad)) {
       throw LocatedError(std::isnan(*bad) ? "the value is NaN" : "the value is infinite", "y", row,
@@ -123,8 +125,7 @@ std::vector<double> sum_losses(std::span<const double> losses, std::span<const I
       counted[size] = losses[i];
       size += static_cast<Index>(parts[i] >= 0);
     }
-    const auto in_range = [](double loss) { return loss >= 0 && loss <= 1; };
-    if (!std::all_of(counted.begin(), counted.begin() + size, in_range)) {
+    if (!kernels::losses().all_within(counted.data(), size, 0, 1)) {
       throw InputError("losses must be in [0, 1]");
     }
     sums[0] += kernels::losses().sum(counted.data(), size);

@@ -48,32 +48,32 @@ void write_tally(const LossTally& tally, double* out) {
 void SegmentSums::make_room(Index segment) {
   require(segment >= 0 && segment < most_segments, "a segment", "from 0 to 2**24",
           static_cast<double>(segment));
-  if (segment < std::ssize(tallies_)) return;
-  tallies_.resize(segment + 1);
-  products_.resize(tallies_.size() * bets.size(), 1.0);
-  logs_.resize(products_.size());
+  if (segment < std::ssize(segments_)) return;
+  Segment empty{};
+  empty.products.fill(1);
+  segments_.resize(segment + 1, empty);
+  logs_.resize(segment + 1);
 }
 
 void SegmentSums::add(std::span<const double> losses, std::span<const Index> segments) {
-  static_assert(bets.size() == kernels::bet_count);
+  static_assert(bets.size() == kernels::bet_count &&
+                sizeof(Segment) == sizeof(double) * kernels::segment_stride);
   require_one_each(losses, segments);
-  for (std::size_t row = 0, known = 0; row < losses.size(); ++row) {
-    const Index segment = code_at(segments, row);
-    if (static_cast<std::size_t>(segment) >= known) {
-      make_room(segment);
-      known = tallies_.size();
+  for (Index row = 0, size = std::ssize(losses); row < size;) {
+    row += kernels::betting().add(
+        bets.data(), &losses[row], segments.empty() ? nullptr : &segments[row], size - row,
+        std::ssize(segments_), reinterpret_cast<double*>(segments_.data()));
+    if (row == size) break;
+    const Index code = code_at(segments, row);
+    make_room(code);
+    Segment& segment = segments_[code];
+    if (!(losses[row] >= 0 && losses[row] <= 1)) {
+      add_to(segment.tally, losses[row++]);
+      continue;
     }
-    add_to(tallies_[segment], losses[row]);
-  }
-  // Logarithms are slow, so they wait until a product nears underflow.
-  for (Index row = 0; row < std::ssize(losses); ++row) {
-    row += kernels::betting().multiply(bets.data(), &losses[row],
-                                       segments.empty() ? nullptr : &segments[row],
-                                       std::ssize(losses) - row, products_.data());
-    if (row == std::ssize(losses)) break;
-    const Index first = code_at(segments, row) * kernels::bet_count;
-    for (Index k = first; k < first + kernels::bet_count; ++k) {
-      logs_[k] += std::log(std::exchange(products_[k], 1.0));
+    // Logarithms are slow, so they wait until a product nears underflow.
+    for (std::size_t k = 0; k < bets.size(); ++k) {
+      logs_[code][k] += std::log(std::exchange(segment.products[k], 1.0));
     }
   }
 }
@@ -88,12 +88,12 @@ void SegmentSums::count(std::span<const std::int8_t> losses, std::span<const Ind
     if (static_cast<std::size_t>(segment) >= known || kind > 2) {
       require(kind <= 2, "a loss", "0 or 1", losses[row]);
       make_room(segment);
-      counts.resize(known = tallies_.size());
+      counts.resize(known = segments_.size());
     }
     ++counts[segment][kind];
   }
   for (std::size_t segment = 0; const auto& [skipped, right, wrong] : counts) {
-    LossTally& tally = tallies_[segment++];
+    LossTally& tally = segments_[segment++].tally;
     tally.skipped += static_cast<double>(skipped);
     tally.counted += static_cast<double>(right + wrong);
     tally.total += static_cast<double>(wrong);
@@ -101,11 +101,11 @@ void SegmentSums::count(std::span<const std::int8_t> losses, std::span<const Ind
 }
 
 Matrix SegmentSums::table() const {
-  Matrix table(std::ssize(tallies_), 3 + kernels::bet_count);
+  Matrix table(std::ssize(segments_), 3 + kernels::bet_count);
   for (Index row = 0; row < table.rows(); ++row) {
-    write_tally(tallies_[row], table.row(row));
-    for (Index k = 0, at = row * kernels::bet_count; k < kernels::bet_count; ++k, ++at) {
-      table(row, 3 + k) = logs_[at] + std::log(products_[at]);
+    write_tally(segments_[row].tally, table.row(row));
+    for (Index k = 0; k < kernels::bet_count; ++k) {
+      table(row, 3 + k) = logs_[row][k] + std::log(segments_[row].products[k]);
     }
   }
   return table;

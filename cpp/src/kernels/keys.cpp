@@ -1,41 +1,49 @@
 #include "kernels/keys.hpp"
 
-#include "kernels/simd.hpp"
+#include "kernels/reading.hpp"
 
 namespace pacbayes::kernels {
 namespace {
 
-using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vector))));
+template <class Number>
+PACBAYES_INLINE std::uint64_t folded(const std::byte* address) {
+  const auto bits = __builtin_bit_cast(std::uint64_t, read_one<Number>(address) + 0.0);  // no -0
+  // Round numbers differ in their high bits alone, which a product would shift out.
+  return bits ^ (bits >> 32);
+}
 
-void count_edges(const KeyTask& shared, Index* out) {
-  const KeyTask task = shared;
-  Bits states{};
-  for (int lane = 0; lane < lanes; ++lane) states[lane] = task.first_state + lane * task.step;
-  for (Index i = 0; i < task.count; i += lanes, states += lanes * task.step) {
-    Bits keys = (states ^ (states >> 30)) * 0xbf58476d1ce4e5b9;
-    keys = (keys ^ (keys >> 27)) * 0x94d049bb133111eb;
-    keys = (keys ^ (keys >> 31)) >> 11;
-    Bits above{};
-    for (Index k = 0; k < task.edge_count; ++k) above += (keys - task.edges[k]) >> 63;
-    const Bits passed = static_cast<std::uint64_t>(task.edge_count) - above;
-    __builtin_memcpy(out + i, &passed, sizeof passed);
+// The sums wrap round exactly, so the values are read in whichever order they lie.
+template <class Number>
+void mix_as(const ColumnGroup group, Index count, const std::uint64_t* __restrict factors,
+            std::uint64_t* __restrict fingerprints) {
+  constexpr Index size = sizeof(Number);
+  if (group.column_stride == size && group.columns > 1) {
+    for (Index i = 0; i < count; ++i) {
+      const std::byte* row = group.data + i * group.row_stride;
+      fetch_ahead(row, group.columns * size);
+      std::uint64_t sum = 0;
+      for (Index j = 0; j < group.columns; ++j) sum += folded<Number>(row + j * size) * factors[j];
+      fingerprints[i] += sum;
+    }
+    return;
+  }
+  for (Index j = 0; j < group.columns; ++j) {
+    const auto mix_column = [&, column = group.data + j * group.column_stride](Index stride) {
+      for (Index i = 0; i < count; ++i) {
+        fingerprints[i] += folded<Number>(column + i * stride) * factors[j];
+      }
+    };
+    group.row_stride == size ? mix_column(size) : mix_column(group.row_stride);
   }
 }
 
-void mix_column(const double* values, Index padded_size, std::uint64_t factor,
-                std::uint64_t* fingerprints) {
-  for (Index i = 0; i < padded_size; i += lanes) {
-    const auto bits = __builtin_bit_cast(Bits, load(values + i) + 0.0);  // -0 becomes 0
-    Bits sums;
-    __builtin_memcpy(&sums, fingerprints + i, sizeof sums);
-    // Round numbers differ in their high bits alone, which a product would shift out.
-    sums += (bits ^ (bits >> 32)) * factor;
-    __builtin_memcpy(fingerprints + i, &sums, sizeof sums);
-  }
+void mix(const ColumnGroup& group, Index count, const std::uint64_t* factors,
+         std::uint64_t* fingerprints) {
+  (group.single_precision ? mix_as<float> : mix_as<double>)(group, count, factors, fingerprints);
 }
 
 }  // namespace
 
-PACBAYES_DEFINE_KERNELS(KeyKernels, keys){count_edges, mix_column};
+PACBAYES_DEFINE_KERNELS(KeyKernels, keys){mix};
 
 }  // namespace pacbayes::kernels

@@ -128,6 +128,12 @@ PACBAYES_INLINE Vector load_up_to(const double* values, Index i, Index size) {
   return i + lanes <= size ? load(values + i) : load_first(values + i, size - i);
 }
 
+bool all_within(const double* values, Index size, double low, double high) {
+  Index inside = 0;
+  for (Index i = 0; i < size; ++i) inside += Index{values[i] >= low} & Index{values[i] <= high};
+  return inside == size;
+}
+
 double sum(const double* values, Index size) {
   Vector total{};
   for (Index i = 0; i < size; i += lanes) total += load_up_to(values, i, size);
@@ -158,6 +164,7 @@ PACBAYES_DEFINE_KERNELS(LossKernels, losses){gaussian_squared_errors,
                                              gaussian_means,
                                              add_moments,
                                              add_slopes,
+                                             all_within,
                                              sum,
                                              log_product};
 

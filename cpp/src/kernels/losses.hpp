@@ -45,6 +45,8 @@ struct LossKernels {
   void (*add_slopes)(const Directions& rows, const double* by_mean, const double* by_variance,
                      double* by_shift, double* by_square);
 
+  // False for a NaN.
+  bool (*all_within)(const double* values, Index size, double low, double high);
   double (*sum)(const double* values, Index size);
   // The sum of ln(1 - bet * loss), for losses in [0, 1] and a bet of at most 0.999.
   double (*log_product)(const double* losses, Index size, double bet);

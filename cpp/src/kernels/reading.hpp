@@ -32,6 +32,14 @@ PACBAYES_INLINE Vector read_vector(const std::byte* address) {
 #endif
 }
 
+// For a loop that reads `size` bytes from here, and then those after them.
+PACBAYES_INLINE void fetch_ahead(const std::byte* address, Index size) {
+  constexpr Index distance = 3072, line = 64;
+  for (Index at = 0; at < size && at < distance; at += line) {
+    __builtin_prefetch(address + distance + at);
+  }
+}
+
 // The first `count` <= lanes numbers. It touches no memory past them.
 template <class Number, int count>
 PACBAYES_INLINE Vector read_first(const std::byte* address) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <string>
 #include <utility>
 
+#include "kernels/chosen.hpp"
 #include "kernels/classification.hpp"
 #include "kernels/losses.hpp"
 #include "pacbayes/base/errors.hpp"
@@ -22,6 +24,46 @@ double clipped(double value, Interval clip) {
 void require_size(const char* name, std::size_t size, Index expected) {
   require(std::cmp_equal(size, expected), name, std::to_string(expected).c_str(),
           static_cast<double>(size));
+}
+
+Index named_function(Index choice, const LinearModel& functions) {
+  if (choice >= functions.rank()) throw InputError("a choice names no function");
+  return std::max<Index>(choice, 0);
+}
+
+// For dense rows and a mean of zero: the numbers of ModelBlock, without those of the functions that
+// were not chosen. False if it cannot, or if any is so large that ModelBlock would refuse it.
+bool predict_only_chosen(const LinearModel& functions, Interval clip,
+                         std::span<const Index> choices, const Rows& x, double* out,
+                         const Execution& execution) {
+  const Index d = functions.features();
+  if (x.is_compact() || x.index() != nullptr || x.columns() != d || functions.rank() == 0 ||
+      std::ranges::count(functions.mean(), 0.0) <= d) {
+    return false;
+  }
+  constexpr Index block = 512, task_rows = 8 * block;
+  std::atomic<bool> finite = true;
+  parallel_for(execution, ceil_divide(x.size(), task_rows), [&](Index task, int) {
+    const Index end = std::min(x.size(), (task + 1) * task_rows);
+    for (Index begin = task * task_rows; begin < end; begin += block) {
+      const Index count = std::min(block, end - begin);
+      std::array<const double*, block> weights;
+      std::array<double, block> sums{};
+      for (Index i = 0; i < count; ++i) {
+        weights[i] = functions.factor().row(named_function(choices[begin + i], functions));
+      }
+      for (Index first = 0; ColumnGroup group : x.groups()) {
+        group.data += begin * group.row_stride;
+        kernels::chosen().add_products(
+            {group, count, functions.centre().data(), weights.data(), first, sums.data()});
+        first += group.columns;
+      }
+      for (Index i = 0; i < count; ++i) sums[i] += weights[i][d];
+      if (!std::isfinite(dot(sums.data(), sums.data(), count))) finite = false;
+      for (Index i = 0; i < count; ++i) out[begin + i] = clipped(sums[i], clip);
+    }
+  });
+  return finite;
 }
 
 }  // namespace
@@ -80,10 +122,10 @@ void predict_average(const LinearModel& functions, Interval clip, std::span<cons
 void predict_chosen(const LinearModel& functions, Interval clip, std::span<const Index> choices,
                     const Rows& x, double* out, const Execution& execution) {
   require_size("the number of choices", choices.size(), x.size());
+  if (predict_only_chosen(functions, clip, choices, x, out, execution)) return;
   for_each_block(functions, x, execution, [&](ModelBlock& block, Index begin) {
     for (Index i = 0; i < block.size(); ++i) {
-      const Index k = std::max<Index>(choices[begin + i], 0);
-      if (k >= functions.rank()) throw InputError("a choice names no function");
+      const Index k = named_function(choices[begin + i], functions);
       out[begin + i] = clipped(block.means()[i] + block.whitened().column(k)[i], clip);
     }
   });

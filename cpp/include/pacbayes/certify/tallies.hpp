@@ -38,8 +38,14 @@ class SegmentSums {
  private:
   void make_room(Index segment);
 
-  std::vector<LossTally> tallies_;
-  std::vector<double> products_, logs_;  // for each segment, one for each bet
+  // As the kernel reads it.
+  struct alignas(64) Segment {
+    std::array<double, bets.size()> products;
+    LossTally tally;
+  };
+
+  std::vector<Segment> segments_;
+  std::vector<std::array<double, bets.size()>> logs_;  // of what the products have given up
 };
 
 // A tally for each combination of segment, group and step of a grid that occurs.

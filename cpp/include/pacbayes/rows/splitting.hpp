@@ -49,7 +49,7 @@ class Split {
   std::vector<std::vector<Index>> deal(Index begin, Index end) const;
 
  private:
-  // How many edges are at or below each row's key, padded with 8 more entries.
+  // How many edges are at or below each row's key.
   std::vector<Index> count_edges(Index begin, Index end) const;
 
   std::uint64_t seed_;
@@ -64,7 +64,7 @@ std::vector<Index> smallest_keys(std::uint64_t seed, Index offset, Index count, 
                                  double low = 0);
 
 // A hash of every value and its place, where row 0 has the position `offset`. The digests of
-// consecutive batches add up, modulo 2^64, to that of all their rows.
+// consecutive batches add up, modulo 2^64, to that of all their rows. It takes no selection.
 std::uint64_t digest_rows(const Rows& rows, Index offset, const Execution& execution = {});
 
 }  // namespace pacbayes
