@@ -128,3 +128,18 @@ def test_quantiles_count_a_weight_as_repeats():
     repeated = Quantiles.of(x.repeat(weights), np.ones(weights.sum()), 20)
     assert np.array_equal(weighted.values, repeated.values)
     assert (len(weighted.values), *weighted.values[[0, -1]]) == (20, np.nanmin(x), np.nanmax(x))
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [[], [2], range(300), np.geomspace(1e-9, 1e9, 70), [-1e308, 0, 1e308], [0, 5e-324], [1, 1, 3]],
+    ids=["none", "one", "even", "skewed", "vast", "tiny", "tied"],
+)
+def test_bins_are_those_of_a_plain_search(edges):
+    edges = np.array(edges, float)
+    near = np.r_[edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)]
+    x = np.r_[
+        near, np.random.default_rng(0).normal(0, 100, 999), -np.inf, np.inf, -1.7e308, 1.7e308
+    ]
+    for values in (x, x[-5:], x[:1]):
+        assert np.array_equal(core.bin_codes(values, edges, 2), np.searchsorted(edges, values))

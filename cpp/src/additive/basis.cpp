@@ -14,6 +14,10 @@ constexpr Index most_border_values = Index{1} << 27;
 // Replaces each of `count` consecutive vectors v by matrix * v.
 void multiply_each(const Matrix& matrix, double* vectors, Index count) {
   const Index size = matrix.rows();
+  if (size == 1) {
+    for (Index k = 0; k < count; ++k) vectors[k] *= matrix(0, 0);
+    return;
+  }
   std::vector<double> old(size);
   for (double* v = vectors; v < vectors + count * size; v += size) {
     for (Index i = 0; i < size; ++i) old[i] = std::exchange(v[i], 0);

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "pacbayes/base/errors.hpp"
 
@@ -11,26 +12,63 @@ namespace {
 
 constexpr Index rows_a_task = 8192;
 
+// Counts the increasing edges that are below a value. An even grid over them narrows the search:
+// a value's cell never falls as it rises, so only the edges of its own cell are in doubt.
+class EdgeCounter {
+ public:
+  EdgeCounter(Values edges, Index rows) : edges_(edges.begin(), edges.end()) {
+    const Index cells = std::clamp<Index>(std::min(16 * std::ssize(edges), rows), 1, 1 << 16);
+    last_ = static_cast<double>(cells - 1);
+    const double scale = edges.empty() ? 0 : last_ / (edges.back() - edges.front());
+    if (std::isnormal(scale) && scale > 0) low_ = edges.front(), scale_ = scale;
+    before_.resize(cells + 1);
+    for (const double edge : edges) most_ = std::max(most_, ++before_[cell(edge) + 1]);
+    std::partial_sum(before_.begin(), before_.end(), before_.begin());
+    edges_.resize(edges.size() + most_, infinity);
+  }
+
+  // Several values are bisected together and without branches, so that none waits for its last
+  // step.
+  template <std::size_t together>
+  std::array<Index, together> below(const std::array<double, together>& x) const {
+    std::array<Index, together> counts;
+    for (std::size_t k = 0; k < together; ++k) counts[k] = before_[cell(x[k])];
+    for (Index size = most_; size > 0;) {
+      const Index half = std::max<Index>(size / 2, 1);
+      for (std::size_t k = 0; k < together; ++k) {
+        counts[k] += -static_cast<Index>(edges_[counts[k] + half - 1] < x[k]) & half;
+      }
+      size -= half;
+    }
+    return counts;
+  }
+
+ private:
+  // 0 for a NaN.
+  Index cell(double x) const {
+    return static_cast<Index>(std::min(last_, std::max(0.0, (x - low_) * scale_)));
+  }
+
+  std::vector<double> edges_;
+  std::vector<Index> before_;  // the edges in earlier cells
+  double low_ = 0, scale_ = 0, last_;
+  Index most_ = 0;  // in one cell
+};
+
 // Calls body(i, below) for each row, where `below` of the increasing `edges` are below value(i).
-// Several rows are bisected together and without branches, so that none waits for its last step.
 template <class Value, class Body>
 void for_places(Index rows, Values edges, const Execution& execution, const Value& value,
                 const Body& body) {
   constexpr Index together = 8;
+  const EdgeCounter counter(edges, rows);
   parallel_for(execution, ceil_divide(rows, rows_a_task), [&](Index task, int) {
     const Index end = std::min(rows, (task + 1) * rows_a_task);
+    const Body own = body;  // A copy, which its own stores cannot be taken to change.
     for (Index first = task * rows_a_task; first < end; first += together) {
       std::array<double, together> x;
-      std::array<Index, together> below{};
       for (Index k = 0; k < together; ++k) x[k] = value(std::min(first + k, end - 1));
-      for (Index size = std::ssize(edges); size > 0;) {
-        const Index half = std::max<Index>(size / 2, 1);
-        for (Index k = 0; k < together; ++k) {
-          below[k] += -static_cast<Index>(edges[below[k] + half - 1] < x[k]) & half;
-        }
-        size -= half;
-      }
-      for (Index k = 0; k < std::min(together, end - first); ++k) body(first + k, below[k]);
+      const auto below = counter.below(x);
+      for (Index k = 0; k < std::min(together, end - first); ++k) own(first + k, below[k]);
     }
   });
 }
@@ -154,7 +192,7 @@ void hat_rows(Values x, Values knots, Values places, bool blank, Code* codes, do
   }
   const Values inner = knots.subspan(1, knots.size() - 2);
   const auto last = static_cast<Code>(places.back());
-  for_places(std::ssize(x), inner, execution, at(x), [&](Index i, Index k) {
+  for_places(std::ssize(x), inner, execution, at(x), [=](Index i, Index k) {
     double* const out = values + 2 * i;
     if (std::isnan(x[i])) {
       codes[i] = blank_row(blank, last + 1, 2, out);

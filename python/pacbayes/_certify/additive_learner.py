@@ -131,7 +131,9 @@ class AdditiveLearner(Learner):
         from_sums = self.reads_statistics and seen.prepared is not None
         rows = None if from_sums else ArraySource(design._of_batch(cells))
         with _naming_the_part():
-            solution = maximise_evidence(design, rows or seen.statistics, family, start)
+            solution = maximise_evidence(
+                design, rows or seen.statistics, family, start, covariance=seen.is_last
+            )
         weights: FloatArray = np.array([fit.weights for fit in fits_of(solution)])
         whole = None
         if seen.is_last:

@@ -87,11 +87,14 @@ def maximise_evidence(
     family: Family,
     start: Any = None,
     tolerance: float | None = None,
+    *,
+    covariance: bool = True,
 ) -> Solution:
     """From the statistics of a Gaussian model's rows, or from the rows of any.
 
     The search ends when a step promises less than `tolerance` nats. By default that is next to
     nothing for a formula, whose variances are results, and is otherwise too little to matter.
+    Without `covariance`, a Gaussian fit has none.
     """
     pairs = zip(design.addends, design.spans, strict=True)
     blocks = [block for term, span in pairs for block in blocks_of(term, span.start)]
@@ -104,10 +107,9 @@ def maximise_evidence(
     }
     if tolerance or not has_formula:
         options["tolerance"] = tolerance or _TOLERANCE
-    if isinstance(rows, Statistics):
-        return fit_blocks(rows, blocks, **options)
-    if family.is_gaussian:
-        return fit_blocks(statistics_of(design, rows), blocks, **options)
+    if isinstance(rows, Statistics) or family.is_gaussian:
+        sums = rows if isinstance(rows, Statistics) else statistics_of(design, rows)
+        return fit_blocks(sums, blocks, covariance=covariance, **options)
     return fit_family(rows, blocks, family.name, classes=family.classes, **options)
 
 

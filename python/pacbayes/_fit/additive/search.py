@@ -170,7 +170,9 @@ class _Search:
         X = Columns(tuple(self._rows[part] for part in parts), len(self._y), self.design.n_columns)
         weights = None if (self._weights == 1).all() else self._weights
         rows = ArraySource(next(Batch(X, self._y, weights).in_pieces(n_rows)))
-        found = maximise_evidence(self.design, rows, self._family, self.solution, _ROUGH_TOLERANCE)
+        found = maximise_evidence(
+            self.design, rows, self._family, self.solution, _ROUGH_TOLERANCE, covariance=False
+        )
         self.solution = found
         scores = np.array([fit.model.predict(X.blocks, self._threads) for fit in fits_of(found)])
         if isinstance(found, BlockFit):
