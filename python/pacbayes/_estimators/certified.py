@@ -129,7 +129,7 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         additive: Additive | None,
     ) -> None:
         rows = with_groups(Cells(rows, additive.reader) if additive else rows, groups)
-        notes = X.dependence_notes if isinstance(X, Source) else dependence_notes(first_rows_of(X))
+        notes = _dependence_notes(X) if groups is None and rows.group_column is None else ()
         outcome, census = engine.certify(rows, candidates(self.features), learner, loss, how, notes)
         if outcome.certificate.notes:
             warn("\n".join(outcome.certificate.notes), TableWarning)
@@ -271,3 +271,7 @@ def _upgrade(state: dict[str, Any]) -> None:
     if "_classifier" in state:
         state["_predictor"] = Predictor.of_classifier(state.pop("_classifier"))
         state["_generator"] = state.pop("_draws")
+
+
+def _dependence_notes(X: Any) -> tuple[str, ...]:
+    return X.dependence_notes if isinstance(X, Source) else dependence_notes(first_rows_of(X))
