@@ -104,6 +104,29 @@ def test_batches_weights_and_warm_starts_change_nothing(family):
     assert warm.deviance == pytest.approx(whole.deviance, rel=1e-3)
 
 
+@pytest.mark.parametrize(("family", "slope"), [("binomial", 3), ("poisson", 2.5)])
+def test_rows_that_a_warm_start_fits_badly_do_not_drag_their_rule_away(family, slope):
+    """They have next to no curvature there, so a whole Newton step would overshoot for good."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=2000)
+    if family == "binomial":
+        y = 1.0 * (random.random(len(x)) < special.expit(slope * x))
+    else:
+        y = 1.0 * random.poisson(np.exp(slope * x - 3))
+    lowest = np.argsort(x)[:12]
+    y[lowest[::2]] = 1
+    rule = np.isin(np.arange(len(x)), lowest)
+    Z, blocks = assemble(x=flat(x), rule=1.0 * rule)
+    start = fit_family(as_source(Z[~rule], y[~rule]), blocks[:1], family)
+    cold, warm = (
+        fit_family(as_source(Z, y), blocks, family, start=fit, tolerance=0.5)
+        for fit in (None, start)
+    )
+    assert warm.converged
+    assert warm.passes <= cold.passes
+    np.testing.assert_allclose(warm.fits[0].weights, cold.fits[0].weights, atol=0.3)
+
+
 @pytest.mark.parametrize("family", [*FAMILIES, "multinomial"])
 def test_a_loose_tolerance_takes_few_passes_and_loses_little(family):
     Z, y, blocks = example(family, n=2000)
