@@ -31,7 +31,7 @@ def assert_near(statistics, expected, tolerance):
 @pytest.mark.parametrize(("precision", "tolerance"), [("double", 3e-15), ("extended", 1e-28)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_kernels_match_exact_arithmetic(instruction_set, precision, tolerance, weighted):
-    for n, d in [(1, 1), (7, 2), (600, 3), (300, 4), (257, 5), (40, 8), (33, 13), (19, 22)]:
+    for n, d in [(1, 1), (1101, 1), (7, 2), (600, 3), (300, 4), (257, 5), (40, 8), (33, 13), (19, 22)]:
         X, y = linear_data(n, d, seed=n)
         weights = np.random.default_rng(d).uniform(0.1, 3, n) if weighted else None
         statistics = pb.Statistics(precision=precision).update(X, y, weights)
@@ -39,12 +39,24 @@ def test_kernels_match_exact_arithmetic(instruction_set, precision, tolerance, w
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("d", [118, 121, 247])
+@pytest.mark.parametrize("d", [118, 121, 127, 128, 247])
 def test_wide_panels_cover_every_pair_once(instruction_set, precision, d):
     X, y = linear_data(300, d)
     values = pb.Statistics(precision=precision).update(X, y)._sums.values()
     expected = 299 * np.cov(np.column_stack([X, y]).T)[np.tril_indices(d + 1)]
     np.testing.assert_allclose(values[3 * d + 6 :][: len(expected)], expected, atol=1e-9)
+
+
+def test_the_fast_pass_is_exact_on_small_integers_at_every_narrow_width(instruction_set):
+    rng = np.random.default_rng(0)
+    for d in range(1, 67):
+        rows = rng.integers(-9, 10, (1090 + d, d + 1))
+        for weights in [None, rng.integers(0, 3, len(rows)) ** 2]:
+            arguments = rows[:, :d].astype(float), rows[:, d], weights
+            fast, exact = (pb.Statistics(precision=p).update(*arguments) for p in PRECISIONS)
+            sums = slice(3 * d + 6, None)
+            found, expected = (statistics._sums.values()[sums] for statistics in (fast, exact))
+            np.testing.assert_allclose(found, expected, rtol=1e-15, atol=1e-11)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

@@ -1,120 +1,18 @@
 // The fast pass: a sum of the rows' outer products. A tile keeps the products of one strip's
-// columns with a few other strips in registers, and fetches its share of the next block meanwhile.
+// columns with a few other strips in registers. The multipliers bound it, so other work hides
+// behind them: each tile fetches its share of the next block, and one tile of each strip packs the
+// next.
 
 #include "kernels/outer.hpp"
 
-#include "kernels/shuffles.hpp"
+#include "kernels/fetcher.hpp"
 #include "kernels/strip_reader.hpp"
 
 namespace pacbayes::kernels {
 namespace {
 
-constexpr Index row_multiple = Strips::row_multiple;
-
-PACBAYES_INLINE Index smaller(Index a, Index b) { return a < b ? a : b; }
-
-// These take their task by value, so that the stores cannot be taken to change it.
-template <class Number, bool scaled>
-void pack_lane(const StripTask task, Index lane, Index first_row) {
-  const SourceColumn column = task.columns[lane];
-  const double shift = task.shifts[lane];
-#pragma GCC unroll 4
-  for (Index i = first_row; i < task.count; ++i) {
-    const double value =
-        read_one<Number>(column.data + task.position(i) * column.row_stride) - shift;
-    task.out[i * lanes + lane] = scaled ? value * task.row_scale[i] : value;
-  }
-}
-
-template <bool scaled>
-void pack_lane(const StripTask& task, Index lane, Index first_row) {
-  if (task.columns[lane].single_precision) return pack_lane<float, scaled>(task, lane, first_row);
-  pack_lane<double, scaled>(task, lane, first_row);
-}
-
-template <bool scaled>
-PACBAYES_INLINE void store_row(const StripTask& task, Index row, Vector shifted) {
-  store(task.out + row * lanes, scaled ? shifted * task.row_scale[row] : shifted);
-}
-
-template <class Number, bool scaled, int width = lanes>
-void pack_by_rows(const StripTask task) {
-  const SourceColumn first = task.columns[0];
-  if constexpr (width > 1) {
-    if (first.adjacent < width) return pack_by_rows<Number, scaled, width - 1>(task);
-  }
-  const Vector shifts = load(task.shifts);
-#pragma GCC unroll 4
-  for (Index i = 0; i < task.count; ++i) {
-    const std::byte* row = first.data + task.position(i) * first.row_stride;
-    store_row<scaled>(task, i, read_first<Number, width>(row) - shifts);
-  }
-  for (Index lane = width; lane < task.column_count; ++lane) pack_lane<scaled>(task, lane, 0);
-}
-
-template <class Number, bool scaled>
-void pack_by_columns(const StripTask task) {
-  alignas(64) static constexpr std::byte zeros[Strips::most_rows * sizeof(Number)] = {};
-  constexpr Index size = sizeof(Number);
-  const std::byte* starts[lanes];
-  for (Index lane = 0; lane < lanes; ++lane) {
-    const SourceColumn* column = lane < task.column_count ? task.columns + lane : nullptr;
-    const bool dense = column && column->row_stride == size && task.index == nullptr &&
-                       column->single_precision == (size == sizeof(float));
-    starts[lane] = dense ? column->data + task.begin * size : zeros;
-  }
-  const Vector shifts = load(task.shifts);
-  const Index whole = task.count / lanes * lanes;
-  for (Index i = 0; i < whole; i += lanes) {
-    Vector square[lanes];
-    PACBAYES_UNROLL
-    for (int k = 0; k < lanes; ++k) square[k] = read_vector<Number>(starts[k] + i * size);
-    transpose(square);
-    PACBAYES_UNROLL
-    for (int k = 0; k < lanes; ++k) store_row<scaled>(task, i + k, square[k] - shifts);
-  }
-  for (Index i = whole; i < task.count; ++i) store_row<scaled>(task, i, Vector{} - shifts);
-  for (Index lane = 0; lane < task.column_count; ++lane) {
-    const Index done = starts[lane] == zeros ? 0 : whole;
-    if (done < task.count) pack_lane<scaled>(task, lane, done);
-  }
-}
-
-template <bool scaled, class Reader>
-void pack_with(const StripTask task, const Reader read) {
-#pragma GCC unroll 4
-  for (Index i = 0; i < task.count; ++i) store_row<scaled>(task, i, read(task.position(i)));
-}
-
-template <bool scaled>
-void pack_strip(const StripTask& task) {
-  if (with_row_reader(task, [&](const auto& read) { pack_with<scaled>(task, read); })) return;
-  const bool single = task.column_count > 0 && task.columns->single_precision;
-  if (task.column_count > 0 && task.columns->adjacent > 1) {
-    single ? pack_by_rows<float, scaled>(task) : pack_by_rows<double, scaled>(task);
-  } else {
-    single ? pack_by_columns<float, scaled>(task) : pack_by_columns<double, scaled>(task);
-  }
-}
-
-// Fills the strips, and pads them with rows of zeros.
-void pack(const Source& source, Index begin, Index count, const double* row_scale,
-          const Strips& strips) {
-  for (Index first = 0; first < strips.columns; first += lanes) {
-    const StripTask task{source.columns + first,
-                         smaller(lanes, source.column_count - first),
-                         source.index,
-                         source.shifts + first,
-                         begin,
-                         count,
-                         row_scale,
-                         strips.values + first / lanes * strips.stride};
-    row_scale ? pack_strip<true>(task) : pack_strip<false>(task);
-    for (Index i = count; i % row_multiple != 0; ++i) store(task.out + i * lanes, Vector{});
-  }
-}
-
 constexpr int widest_tile = lanes > 2 ? 3 : registers == 32 ? 8 : 5;
+constexpr int packing_width = 2;  // which leaves registers for the packing
 
 // The first `height` columns of strip `top`, against `width` strips from `left`.
 struct Tile {
@@ -122,186 +20,279 @@ struct Tile {
   Index left;
   Index height;
   Index width;
+  bool packs;  // the strip after `top`
 };
 
-// Wide blocks go in bands of strips that fit the second-level cache.
+// The first strip's own products are in no tile. Wide blocks go in bands of strips that fit the
+// second-level cache.
 template <class Visit>
 PACBAYES_INLINE void for_tiles(Index columns, const Visit& visit) {
   constexpr Index band = 120 / lanes;
   const Index strips = (columns + lanes - 1) / lanes;
   for (Index start = 0; start < strips; start += band) {
-    for (Index top = start; top < strips; ++top) {
+    for (Index top = start > 0 ? start : 1; top < strips; ++top) {
       const Index height = smaller(lanes, columns - top * lanes);
       const Index end = smaller(top + 1, start + band);
       for (Index left = start; left < end;) {
+        const bool packs = left == 0 && top + 1 < strips && columns <= Strips::narrow;
         // A tile one strip wide has too few sums to keep the multipliers busy.
         const Index rest = end - left;
-        const Index width = rest == widest_tile + 1 ? rest / 2 : smaller(rest, widest_tile);
-        visit(Tile{top, left, height, width});
+        const Index width = packs                     ? packing_width
+                            : rest == widest_tile + 1 ? rest / 2
+                                                      : smaller(rest, widest_tile);
+        visit(Tile{top, left, height, width, packs});
         left += width;
       }
     }
   }
 }
 
-// Asks for the upcoming lines in order, a few at a time. Memory serves one stream faster than many.
-class Fetcher {
- public:
-  PACBAYES_INLINE explicit Fetcher(Upcoming upcoming) : rest_(upcoming) {}
+// What a block's tiles share, and the strip that is to be packed next.
+struct Block {
+  Index stride;
+  Index padded_rows;
+  const double* row_scale;
+  StripTask next;
+  double* next_totals;
+};
 
-  PACBAYES_INLINE void fetch(Index lines) {
-    while (lines > left_) {
-      lines -= left_;
-      take(left_);
-      if (rest_.count == 0) return;
-      next_ = rest_.stretches->start;
-      left_ = rest_.stretches->lines;
-      rest_ = {rest_.stretches + 1, rest_.count - 1, 0};
+// In a step, a loop that packs can fetch as much memory as it reads.
+constexpr int prefetches_a_step(bool packs) {
+  constexpr int lines = step_rows * sizeof(Vector) / 64;
+  return packs ? lines : (lines + 1) / 2;
+}
+
+PACBAYES_INLINE void add_to(double* out, Vector sum) { store(out, load(out) + sum); }
+
+// Shifts and scales a strip's rows, stores them, and sums them with their scales.
+template <class Reader, bool scaled>
+class Packer {
+ public:
+  static constexpr bool packs = true;
+
+  PACBAYES_INLINE explicit Packer(const Block& block)
+      : read_(block.next),
+        row_scale_(block.row_scale),
+        strip_(block.next.out),
+        shifts_(load(block.next.shifts)) {}
+
+  PACBAYES_INLINE void step(Index first, Vector* rows) {
+    read_(first, rows);
+    Vector halves[2];
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; ++k) {
+      const Vector scale = broadcast(scaled ? row_scale_[first + k] : 1);
+      rows[k] = scaled ? (rows[k] - shifts_) * scale : rows[k] - shifts_;
+      store(strip_ + (first + k) * lanes, rows[k]);
+      Vector& half = halves[k % 2];
+      if constexpr (scaled) half = k < 2 ? rows[k] * scale : multiply_add(rows[k], scale, half);
+      if constexpr (!scaled) half = k < 2 ? rows[k] : half + rows[k];
     }
-    take(lines);
+    total_ = in_register(total_ + (halves[0] + halves[1]));
   }
+
+  PACBAYES_INLINE void finish(const Block& block) const { add_to(block.next_totals, total_); }
 
  private:
-  PACBAYES_INLINE void take(Index lines) {
-    for (Index k = 0; k < lines; ++k) __builtin_prefetch(next_ + k * Stretch::line, 0, 2);
-    next_ += lines * Stretch::line;
-    left_ -= lines;
-  }
-
-  Upcoming rest_;
-  const std::byte* next_ = nullptr;
-  Index left_ = 0;
+  Reader read_;
+  const double* row_scale_;
+  double* strip_;
+  Vector shifts_;
+  Vector total_{};
 };
 
-struct TileTask {
-  const double* top;
-  const double* left;
-  Index stride;
-  Index count;
-  Index lines;  // to fetch for every `row_multiple` rows
-  double* out;
+struct NoPacker {
+  static constexpr bool packs = false;
+  PACBAYES_INLINE explicit NoPacker(const Block& /*block*/) {}
+  PACBAYES_INLINE void step(Index /*first*/, Vector* /*rows*/) {}
+  PACBAYES_INLINE void finish(const Block& /*block*/) const {}
 };
 
-// `far` strips do not fit the first-level cache.
-template <int height, int width, bool far>
-[[gnu::noinline]] void multiply_tile(const TileTask& task, Fetcher& shared) {
-  auto [top, left, stride, count, lines, out] = task;
-  Fetcher fetcher = shared;
-  Vector sums[height][width] = {};
-  for (Index first = 0; first < count; first += row_multiple) {
-    fetcher.fetch(lines);
-#pragma GCC unroll 2
-    for (Index k = 0; k < row_multiple; ++k, top += lanes, left += lanes) {
+// `far` strips do not fit the first-level cache. A tile of no height only packs.
+template <int height, int width, bool far, class Pack>
+void multiply_tile(const double* top, const double* left, double* out, Fetch fetch,
+                   const Block& block) {
+  // Rows take turns between two sets of sums, where one has too few to hide their latency.
+  constexpr int size = height * width, sets = size <= 6 ? 2 : 1;
+  constexpr int fetch_period = step_rows / prefetches_a_step(Pack::packs);
+  const Index stride = block.stride, count = block.padded_rows;
+  Pack packer(block);
+  Vector sums[sets][size > 0 ? size : 1] = {};
+  Index first = 0;
+  do {
+    Vector packed[step_rows];
+    packer.step(first, packed);
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; ++k, top += lanes, left += lanes) {
+      if (k % fetch_period == 0) fetch.one();
       Vector held[width];
       PACBAYES_UNROLL
-      for (int j = 0; j < width; ++j) {
+      for (int j = 0; j < width && height > 0; ++j) {
         if (far && (lanes == 8 || k % 2 == 0)) __builtin_prefetch(left + j * stride + 64);
         held[j] = load(left + j * stride);
         if (lanes > 2) held[j] = in_register(held[j]);
       }
+      Vector* sum = sums[k % sets];
       PACBAYES_UNROLL
       for (int i = 0; i < height; ++i) {
         const Vector value = width > 1 ? in_register(broadcast(top[i])) : broadcast(top[i]);
         PACBAYES_UNROLL
-        for (int j = 0; j < width; ++j) sums[i][j] = multiply_add(value, held[j], sums[i][j]);
+        for (int j = 0; j < width; ++j, ++sum) {
+          *sum = in_register(multiply_add(value, held[j], *sum));
+        }
       }
     }
-  }
-  shared = fetcher;
+  } while ((first += step_rows) < count);
+  packer.finish(block);
   PACBAYES_UNROLL
-  for (int i = 0; i < height; ++i) {
-    PACBAYES_UNROLL
-    for (int j = 0; j < width; ++j, out += lanes) store(out, load(out) + sums[i][j]);
+  for (int k = 0; k < size; ++k) {
+    add_to(out + k * lanes, sets > 1 ? sums[0][k] + sums[sets - 1][k] : sums[0][k]);
   }
 }
 
+// The first strip has no tile before it, so it is multiplied as it is packed. A row times its
+// rotations by up to half a turn holds every product.
+constexpr int rotations = lanes / 2 + 1;
+
+template <class Pack>
+void multiply_first(const double* /*top*/, const double* /*left*/, double* out, Fetch fetch,
+                    const Block& block) {
+  Pack packer(block);
+  Vector sums[2][rotations] = {};
+  for (Index first = 0, count = block.padded_rows; first < count; first += step_rows) {
+    Vector rows[step_rows];
+    packer.step(first, rows);
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; ++k) {
+      if (k % (step_rows / prefetches_a_step(true)) == 0) fetch.one();
+      PACBAYES_UNROLL
+      for (int by = 0; by < rotations; ++by) {
+        sums[k % 2][by] = in_register(multiply_add(rotated(rows[k], by), rows[k], sums[k % 2][by]));
+      }
+    }
+  }
+  packer.finish(block);
+  PACBAYES_UNROLL
+  for (int by = 0; by < rotations; ++by) add_to(out + by * lanes, sums[0][by] + sums[1][by]);
+}
+
+// One feature and its target would leave most lanes idle, so here each lane takes its own rows.
+// The processor follows two such plain streams without being asked.
+template <class Read>
+PACBAYES_INLINE void multiply_pair(const Read& read, Index count, double* totals, double* out) {
+  Vector sum_x{}, sum_y{}, xx{}, xy{}, yy{};
+  for (Index row = 0; row < count; row += lanes) {
+    const Vector x = read(0, row), y = read(1, row);
+    sum_x += x;
+    sum_y += y;
+    xx = multiply_add(x, x, xx);
+    xy = multiply_add(x, y, xy);
+    yy = multiply_add(y, y, yy);
+  }
+  add_to(totals, Vector{sum_of_lanes(sum_x), sum_of_lanes(sum_y)});
+  add_to(out, Vector{sum_of_lanes(xx), sum_of_lanes(yy)});
+  add_to(out + lanes, broadcast(sum_of_lanes(xy)));
+}
+
+using Multiplier = void (*)(const double*, const double*, double*, Fetch, const Block&);
+
 template <bool far, int height = lanes, int width = widest_tile>
-PACBAYES_INLINE auto* multiplier_for(const Tile& tile) {
+PACBAYES_INLINE Multiplier multiplier_for(const Tile& tile) {
   if constexpr (height > 1) {
     if (tile.height < height) return multiplier_for<far, height - 1, width>(tile);
   }
   if constexpr (width > 1) {
     if (tile.width < width) return multiplier_for<far, height, width - 1>(tile);
   }
-  return multiply_tile<height, width, far>;
+  return multiply_tile<height, width, far, NoPacker>;
 }
 
-void multiply(const Strips& strips, Index count, Upcoming upcoming, double* tiles) {
-  const Index whole = strips.columns / lanes;
-  const Index work = (whole + 1) * (lanes * whole + 2 * (strips.columns % lanes)) / 2;
-  const Index steps = (count + row_multiple - 1) / row_multiple;
-  const double rate = static_cast<double>(upcoming.lines) / static_cast<double>(work * steps);
-  Fetcher fetcher(upcoming);
-  Index done = 0, fetched = 0;
-  for_tiles(strips.columns, [&](const Tile& tile) {
-    double* out = tiles + done * lanes;
-    done += tile.height * tile.width;
-    const auto due = static_cast<Index>(static_cast<double>(done) * rate + 0.999);
-    (strips.columns > 32 ? multiplier_for<true>(tile) : multiplier_for<false>(tile))(
-        {strips.values + tile.top * strips.stride, strips.values + tile.left * strips.stride,
-         strips.stride, count, due - fetched, out},
-        fetcher);
-    fetched = due;
-  });
-}
+// The loops that can pack a strip.
+enum Loop : unsigned char { with_rotations, alone, in_tile };
 
-// Rows of one strip go from memory to the sums without being packed. A row times its rotations by
-// up to half a turn holds every product, and the sums are those that a tile would give.
-template <bool scaled, class Reader>
-[[gnu::noinline]] void multiply_unpacked(const StripTask task, const Reader read,
-                                         Upcoming upcoming) {
-  constexpr int turns = lanes / 2;
-  const Index steps = (task.count + row_multiple - 1) / row_multiple;
-  const Index lines = (upcoming.lines + steps - 1) / steps;
-  Fetcher fetcher(upcoming);
-  Vector sums[turns + 1] = {};
-  const auto add_row = [&](Index i) {
-    const Vector row = scaled ? read(task.position(i)) * task.row_scale[i] : read(task.position(i));
-    PACBAYES_UNROLL
-    for (int k = 0; k <= turns; ++k) sums[k] = multiply_add(rotated(row, k), row, sums[k]);
-  };
-  Index i = 0;
-  for (; i + row_multiple <= task.count; i += row_multiple) {
-    fetcher.fetch(lines);
-    PACBAYES_UNROLL
-    for (int k = 0; k < row_multiple; ++k) add_row(i + k);
+template <class Reader>
+struct Packing {
+  template <bool scaled>
+  static constexpr Multiplier by_loop[3] = {
+      multiply_first<Packer<Reader, scaled>>, multiply_tile<0, 1, false, Packer<Reader, scaled>>,
+      multiply_tile<lanes, packing_width, false, Packer<Reader, scaled>>};
+  static constexpr const Multiplier* entries[2] = {by_loop<false>, by_loop<true>};
+};
+
+// The sums are a vector of plain sums for each strip, the first strip's products, and the tiles'.
+void add_products(const Source& source, Index begin, Index count, const double* row_scale,
+                  const Strips& strips, Upcoming upcoming, double* sums) {
+  const Index columns = source.column_count, strip_count = (columns + lanes - 1) / lanes;
+  if (columns == 2 && count % lanes == 0 && !row_scale) {
+    const StripTask pair{source.columns, 2, source.index, source.shifts, begin, count, nullptr};
+    return with_column_reader(
+        pair, [&](const auto& read) { multiply_pair(read, count, sums, sums + lanes); });
   }
-  for (; i < task.count; ++i) add_row(i);
+  // A tile would stall on a wide block's rows, which lie far apart and beyond the nearer caches.
+  const bool wide = columns > Strips::narrow;
+  const Index packed_ahead = wide ? strip_count : smaller(strip_count, 2);
+  Index prefetches = strip_count * prefetches_a_step(true);
+  for_tiles(columns,
+            [&](const Tile& tile) { prefetches += tile.packs ? 0 : prefetches_a_step(false); });
+  Fetcher fetcher(upcoming, prefetches * ((count + step_rows - 1) / step_rows));
+  Block block{
+      strips.stride, 0, row_scale, {nullptr, 0, source.index, nullptr, begin, 0, nullptr}, nullptr};
+  const auto packer_of = [&](Index strip, Loop loop) __attribute__((always_inline)) {
+    block.next.columns = source.columns + strip * lanes;
+    block.next.column_count = smaller(lanes, columns - strip * lanes);
+    block.next.shifts = source.shifts + strip * lanes;
+    block.next.out = strips.values + strip * strips.stride;
+    block.next_totals = sums + strip * lanes;
+    return table_for_reader<Packing>(block.next)[row_scale != nullptr][loop];
+  };
+  for (Index done = 0; done < count; done += block.next.count) {
+    // Rows past the last whole step go by themselves, since they need the slowest reader.
+    const Index rest = count - done;
+    block.next.count = rest < step_rows ? rest : smaller(strips.rows, rest - rest % step_rows);
+    block.next.begin = begin + done;
+    block.padded_rows = rest < step_rows ? step_rows : block.next.count;
+    block.row_scale = row_scale ? row_scale + done : nullptr;
+    const Index steps = block.padded_rows / step_rows;
+    double* out = sums + strip_count * lanes;
+    for (Index strip = 0; strip < packed_ahead; ++strip) {
+      const Multiplier pack = packer_of(strip, strip == 0 ? with_rotations : alone);
+      pack(out, out, out, fetcher.share(steps * prefetches_a_step(true)), block);
+    }
+    out += rotations * lanes;
+    for_tiles(columns, [&](const Tile& tile) __attribute__((always_inline)) {
+      const Multiplier multiply = tile.packs ? packer_of(tile.top + 1, in_tile)
+                                  : wide     ? multiplier_for<true>(tile)
+                                             : multiplier_for<false>(tile);
+      multiply(strips.values + tile.top * strips.stride, strips.values + tile.left * strips.stride,
+               out, fetcher.share(steps * prefetches_a_step(tile.packs)), block);
+      out += tile.height * tile.width * lanes;
+    });
+  }
+}
 
-  double products[turns + 1][lanes];
-  PACBAYES_UNROLL
-  for (int k = 0; k <= turns; ++k) store(products[k], sums[k]);
-  PACBAYES_UNROLL
-  for (int a = 0; a < lanes; ++a) {
-    if (a > task.column_count) break;
-    PACBAYES_UNROLL
-    for (int b = 0; b <= a; ++b) {
-      task.out[a * lanes + b] += a - b <= turns ? products[a - b][b] : products[lanes - a + b][a];
+void collect(Index columns, double* sums, double* triangle) {
+  const auto row = [&](Index i) { return triangle + i * (i + 1) / 2; };
+  const auto take = [&] {
+    const Vector sum = load(sums);
+    store(sums, Vector{});
+    sums += lanes;
+    return sum;
+  };
+  const auto move_to = [&](double* out, Index room) {
+    room < lanes ? store_first(out, take(), room) : store(out, take());
+  };
+  for (Index j = 0; j < columns; j += lanes) move_to(row(columns) + j, columns - j);
+  for (Index by = 0; by < rotations; ++by) {
+    const Vector products = take();
+    for (Index j = 0; j < smaller(lanes, columns); ++j) {
+      const Index i = (j + by) % lanes;
+      if (i < columns) (i < j ? row(j)[i] : row(i)[j]) = products[j];
     }
   }
-}
-
-void add_products(const Source& source, Index begin, Index count, const double* row_scale,
-                  const Strips& strips, Upcoming upcoming, double* tiles) {
-  const StripTask all{source.columns, source.column_count, source.index, source.shifts, begin,
-                      count,          row_scale,           tiles};
-  const auto unpacked = [&](const auto& read) {
-    row_scale ? multiply_unpacked<true>(all, read, upcoming)
-              : multiply_unpacked<false>(all, read, upcoming);
-  };
-  if (strips.columns <= lanes && with_row_reader(all, unpacked)) return;
-  pack(source, begin, count, row_scale, strips);
-  multiply(strips, count, upcoming, tiles);
-}
-
-void collect(Index columns, double* tiles, double* triangle) {
   for_tiles(columns, [&](const Tile& tile) {
     for (Index i = tile.top * lanes; i < tile.top * lanes + tile.height; ++i) {
       for (Index j = tile.left * lanes; j < (tile.left + tile.width) * lanes; j += lanes) {
-        double* out = triangle + i * (i + 1) / 2 + j;
-        i - j + 1 < lanes ? store_first(out, load(tiles), i - j + 1) : store(out, load(tiles));
-        store(tiles, Vector{});
-        tiles += lanes;
+        move_to(row(i) + j, i + 1 - j);
       }
     }
   });

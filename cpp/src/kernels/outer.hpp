@@ -9,11 +9,15 @@ namespace pacbayes::kernels {
 
 // A block of rows in strips as wide as a register. Within a strip, rows lie end to end.
 struct Strips {
-  static constexpr Index most_rows = 256;
+  // Up to `narrow` columns, short strips stay in or near the first-level cache. Wider blocks
+  // cannot, and long strips serve them better.
+  static constexpr Index narrow = 128;
+  static constexpr Index narrow_rows = 64;
+  static constexpr Index most_rows = 128;
   static constexpr Index row_multiple = 8;
   double* values;
-  Index stride;   // between strips
-  Index columns;  // without the padding of the last strip
+  Index stride;  // between strips
+  Index rows;    // that a strip holds
 };
 
 struct SourceColumn {
@@ -23,7 +27,7 @@ struct SourceColumn {
   bool single_precision;
 };
 
-// Columns past `column_count` read as zeros. `shifts` covers whole strips.
+// `shifts` covers whole strips.
 struct Source {
   const SourceColumn* columns;
   Index column_count;
@@ -32,29 +36,29 @@ struct Source {
 };
 
 struct Stretch {
-  static constexpr Index line = 64;
   const std::byte* start;
-  Index lines;
+  Index bytes;
 };
 
 // Memory to fetch while the arithmetic runs.
 struct Upcoming {
   const Stretch* stretches;
   Index count;
-  Index lines;  // in all
+  Index bytes;  // in all
 };
 
 struct OuterKernels {
   Index strip_width;
 
-  // For `count` rows from `begin`, adds the outer product of (row - shifts) * row_scale with itself
-  // to `tiles`, which holds a square of sums for every pair of strips, in an order of the kernel's
-  // own. `row_scale` may be null, and `strips` is scratch space.
+  // For `count` rows from `begin`, with z = (row - shifts) * row_scale, adds the outer product of z
+  // with itself, and z * row_scale, to `sums`, which are in an order of the kernel's own.
+  // `row_scale` may be null, and `strips` is scratch space.
   void (*add_products)(const Source& source, Index begin, Index count, const double* row_scale,
-                       const Strips& strips, Upcoming upcoming, double* tiles);
+                       const Strips& strips, Upcoming upcoming, double* sums);
 
-  // Moves the sums to a lower triangle with its rows end to end, and leaves zeros behind.
-  void (*collect)(Index columns, double* tiles, double* triangle);
+  // Moves the products to a lower triangle with its rows end to end, and the plain sums to the row
+  // after it, and leaves zeros behind.
+  void (*collect)(Index columns, double* sums, double* triangle);
 };
 
 PACBAYES_DECLARE_KERNELS(OuterKernels, outer)

@@ -66,6 +66,11 @@ PACBAYES_INLINE Vector broadcast(double value) { return value - Vector{}; }
 
 // Lane i of the result is lane (i + by) % lanes.
 PACBAYES_INLINE Vector rotated(Vector a, int by) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // AMD's processors swap halves sooner than they permute across them.
+  if (by == 2) return _mm256_permute2f128_pd(a, a, 1);
+  if (by == 1) return _mm256_shuffle_pd(a, _mm256_permute2f128_pd(a, a, 1), 5);
+#endif
   Vector result{};
   PACBAYES_UNROLL
   for (int lane = 0; lane < lanes; ++lane) result[lane] = a[(lane + by) % lanes];

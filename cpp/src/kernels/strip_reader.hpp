@@ -1,12 +1,17 @@
 #pragma once
 
-// Reads one strip of a block of rows, less the shifts.
+// Readers of one strip of a block of the user's rows. Each has read(first, rows), which gives a
+// step's rows from row `first` of the block.
 
 #include "kernels/outer.hpp"
 #include "kernels/reading.hpp"
+#include "kernels/shuffles.hpp"
 
 namespace pacbayes::kernels {
 namespace {
+
+constexpr Index step_rows = lanes > 4 ? lanes : 4;
+static_assert(Strips::row_multiple % step_rows == 0);
 
 struct StripTask {
   const SourceColumn* columns;
@@ -15,59 +20,189 @@ struct StripTask {
   const double* shifts;
   Index begin;
   Index count;
-  const double* row_scale;
   double* out;
+};
 
-  PACBAYES_INLINE Index position(Index row) const {
-    return index ? index[begin + row] : begin + row;
+// Finds a column's rows, which are `picked` by an index or else in order.
+template <bool picked>
+struct Addresses {
+  const std::byte* data;
+  Index row_stride;
+  const Index* index;
+
+  PACBAYES_INLINE Addresses(const StripTask& task, const SourceColumn& column)
+      : data(column.data + (picked ? 0 : task.begin * column.row_stride)),
+        row_stride(column.row_stride),
+        index(picked ? task.index + task.begin : nullptr) {}
+
+  PACBAYES_INLINE const std::byte* operator[](Index row) const {
+    return data + (picked ? index[row] : row) * row_stride;
   }
 };
 
-#ifdef __AVX512F__
-// A run of adjacent columns and then one more, as with a row-major X and its y, in two loads.
-template <class Number, class Last>
-class RunAndColumn {
- public:
+// A whole strip of columns that lie side by side in each row.
+template <class Number, bool picked>
+struct Run {
+  Addresses<picked> run;
+
+  PACBAYES_INLINE explicit Run(const StripTask& task) : run(task, task.columns[0]) {}
+
+  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; ++k) rows[k] = read_vector<Number>(run[first + k]);
+  }
+};
+
+#ifdef __AVX2__
+// A shorter run and then one more column, as with a row-major X and its y. The masked load touches
+// no memory past the run.
+template <class Number, class Last, bool picked>
+struct RunAndColumn {
+  int length;
+  Addresses<picked> run;
+  Addresses<picked> last;
+
   PACBAYES_INLINE explicit RunAndColumn(const StripTask& task)
-      : run_(task.columns[0]),
-        last_(task.columns[task.column_count - 1]),
-        last_lane_(1U << (task.column_count - 1)),
-        shifts_(load(task.shifts)) {}
+      : length(static_cast<int>(task.column_count - 1)),
+        run(task, task.columns[0]),
+        last(task, task.columns[length]) {}
 
-  PACBAYES_INLINE Vector operator()(Index position) const {
-    const std::byte* row = run_.data + position * run_.row_stride;
-    const __mmask8 run_lanes = last_lane_ - 1;
-    const Vector run = sizeof(Number) == sizeof(double)
-                           ? _mm512_maskz_loadu_pd(run_lanes, row)
-                           : _mm512_maskz_cvtps_pd(0xff, _mm256_maskz_loadu_ps(run_lanes, row));
-    const double last = read_one<Last>(last_.data + position * last_.row_stride);
-    return _mm512_mask_broadcastsd_pd(run, last_lane_, _mm_set_sd(last)) - shifts_;
+  PACBAYES_INLINE Vector joined(const std::byte* start, Vector column) const {
+    constexpr bool single = sizeof(Number) == sizeof(float);
+#ifdef __AVX512F__
+    const __mmask8 lane = 1U << length, before = lane - 1;
+    const Vector values = single ? _mm512_maskz_cvtps_pd(0xff, _mm256_maskz_loadu_ps(before, start))
+                                 : _mm512_maskz_loadu_pd(before, start);
+    return _mm512_mask_mov_pd(values, lane, column);
+#else
+    const __m128i before = _mm_cmplt_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32(length));
+    const Vector values =
+        single ? _mm256_cvtps_pd(_mm_maskload_ps(reinterpret_cast<const float*>(start), before))
+               : _mm256_maskload_pd(reinterpret_cast<const double*>(start),
+                                    _mm256_cvtepi32_epi64(before));
+    return Vector(Mask(values) | (Mask(column) & (Mask{0, 1, 2, 3} == Index{length})));
+#endif
   }
 
- private:
-  SourceColumn run_;
-  SourceColumn last_;
-  __mmask8 last_lane_;
-  Vector shifts_;
+  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; ++k) {
+      rows[k] = joined(run[first + k], broadcast(read_one<Last>(last[first + k])));
+    }
+  }
 };
 #endif
 
-// Calls use(reader) if one can read a whole row of the strip at once, and says whether it did.
-template <class Use>
-PACBAYES_INLINE bool with_row_reader([[maybe_unused]] const StripTask& task,
-                                     [[maybe_unused]] const Use& use) {
-#ifdef __AVX512F__
-  if (task.column_count < 3 || task.columns->adjacent != task.column_count - 1) return false;
-  const bool single_last = task.columns[task.column_count - 1].single_precision;
-  if (task.columns->single_precision) {
-    single_last ? use(RunAndColumn<float, float>(task)) : use(RunAndColumn<float, double>(task));
-  } else {
-    single_last ? use(RunAndColumn<double, float>(task)) : use(RunAndColumn<double, double>(task));
+template <class Number>
+PACBAYES_INLINE bool are_dense(const StripTask& task) {
+  bool dense = task.index == nullptr;
+  for (Index j = 0; j < task.column_count; ++j) {
+    dense &= task.columns[j].row_stride == sizeof(Number) &&
+             task.columns[j].single_precision == (sizeof(Number) == sizeof(float));
   }
-  return true;
-#else
-  return false;
+  return dense;
+}
+
+// Columns of one type whose rows lie end to end, as in a frame.
+template <class Number>
+struct DenseColumns {
+  const std::byte* starts[lanes];
+
+  PACBAYES_INLINE explicit DenseColumns(const StripTask& task) {
+    alignas(64) static constexpr std::byte zeros[Strips::most_rows * sizeof(Number)] = {};
+    PACBAYES_UNROLL
+    for (int lane = 0; lane < lanes; ++lane) {
+      starts[lane] =
+          lane < task.column_count ? task.columns[lane].data + task.begin * sizeof(Number) : zeros;
+    }
+  }
+
+  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; ++k) {
+      rows[k] = read_vector<Number>(starts[k % lanes] + (first + k - k % lanes) * sizeof(Number));
+    }
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; k += lanes) transpose(rows + k);
+  }
+};
+
+// Anything else, which is first copied to the strip. Only this reader can end within a step: it
+// pads with the shifts, which count for nothing.
+struct Copied {
+  const double* strip;
+
+  template <class Number, bool picked>
+  static void copy(const StripTask& task, Index lane) {
+    const Addresses<picked> column(task, task.columns[lane]);
+    const Index count = task.count;
+    double* out = task.out + lane;
+#pragma GCC unroll 4
+    for (Index i = 0; i < count; ++i) out[i * lanes] = read_one<Number>(column[i]);
+  }
+
+  [[gnu::noinline]] explicit Copied(const StripTask& task) : strip(task.out) {
+    constexpr decltype(&copy<double, false>) copiers[2][2] = {
+        {copy<double, false>, copy<double, true>}, {copy<float, false>, copy<float, true>}};
+    Index i = task.column_count < lanes ? 0 : task.count;
+    for (; i < task.count || i % step_rows != 0; ++i)
+      store(task.out + i * lanes, load(task.shifts));
+    for (Index lane = 0; lane < task.column_count; ++lane) {
+      copiers[task.columns[lane].single_precision][task.index != nullptr](task, lane);
+    }
+  }
+
+  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
+    PACBAYES_UNROLL
+    for (int k = 0; k < step_rows; ++k) rows[k] = load(strip + (first + k) * lanes);
+  }
+};
+
+template <template <class> class Table, class Number, bool picked>
+PACBAYES_INLINE const auto& table_for_reader_of(const StripTask& task) {
+  if (task.columns->adjacent >= lanes) return Table<Run<Number, picked>>::entries;
+#ifdef __AVX2__
+  if (task.columns->adjacent >= task.column_count - 1) {
+    const bool single_last = task.columns[task.column_count - 1].single_precision;
+    if (!single_last) return Table<RunAndColumn<Number, double, picked>>::entries;
+    if constexpr (sizeof(Number) == sizeof(float) && !picked)
+      return Table<RunAndColumn<float, float, false>>::entries;
+  }
 #endif
+  return are_dense<Number>(task) ? Table<DenseColumns<Number>>::entries : Table<Copied>::entries;
+}
+
+// Table<Reader>::entries, for the quickest reader that can take the strip.
+template <template <class> class Table>
+PACBAYES_INLINE const auto& table_for_reader(const StripTask& task) {
+  if (task.count % step_rows != 0) return Table<Copied>::entries;
+  if (task.columns->single_precision) {
+    return task.index ? table_for_reader_of<Table, float, true>(task)
+                      : table_for_reader_of<Table, float, false>(task);
+  }
+  return task.index ? table_for_reader_of<Table, double, true>(task)
+                    : table_for_reader_of<Table, double, false>(task);
+}
+
+// Calls use(read), where read(j, first) is `lanes` rows of column j, less its shift.
+template <class Use>
+PACBAYES_INLINE void with_column_reader(const StripTask& task, const Use& use) {
+  if (are_dense<double>(task)) {
+    return use([&](Index j, Index first) {
+      return load(task.columns[j].data + (task.begin + first) * sizeof(double)) - task.shifts[j];
+    });
+  }
+  use([&](Index j, Index first) {
+    const SourceColumn& column = task.columns[j];
+    Vector values;
+    PACBAYES_UNROLL
+    for (int k = 0; k < lanes; ++k) {
+      const Index row = task.begin + first + k;
+      const std::byte* at = column.data + (task.index ? task.index[row] : row) * column.row_stride;
+      values[k] = column.single_precision ? read_one<float>(at) : read_one<double>(at);
+    }
+    return values - task.shifts[j];
+  });
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ class WeightReader {
   Panel panel_;
 };
 
-// One worker of the fast pass. It weighs a row by scaling it, the ones included, by a root.
+// One worker of the fast pass. It weighs a row by scaling it by a root.
 class FastSummer {
  public:
   FastSummer(const Rows& data, const Rows* weights, std::span<const double> shifts, Index capacity)
@@ -63,15 +63,12 @@ class FastSummer {
   // At most `capacity` rows.
   void add(Index begin, Index count, ShiftedSums& sums) {
     reader_.read(begin, count, true, sums);
-    constexpr Index step = OuterProducts::block_rows;
-    // A narrow block is summed sooner than memory answers.
-    const Index lead = data_.columns() <= 16 ? 2 * step : step;
+    const Index step = OuterProducts::block_rows(data_.columns());
     for (Index done = 0; done < count; done += step) {
-      const Index next = begin + done + lead, later = next + Panel::default_capacity;
-      products_.expect(data_, next, next + step);
-      if (reader_.source()) products_.expect(*reader_.source(), later, later + step);
-      const double* roots = reader_.roots() ? reader_.roots() + done : nullptr;
-      products_.add(begin + done, std::min(step, count - done), roots);
+      const Index size = std::min(step, count - done), later = begin + count + done;
+      if (reader_.source()) products_.expect(*reader_.source(), later, later + size);
+      products_.add_in_order(begin + done, size,
+                             reader_.roots() ? reader_.roots() + done : nullptr);
     }
   }
 

@@ -27,7 +27,8 @@ struct Range {
 // How a batch is divided, which depends on its shape and never on the threads.
 class Plan {
  public:
-  Plan(const Rows& data, const Execution& execution) : rows_(data.size()) {
+  Plan(const Rows& data, const Execution& execution, Index step = block_rows)
+      : rows_(data.size()), step_(step) {
     // Enough chunks to share out, each short enough to sum in doubles and worth a thread's start.
     const Index entries = triangle_size(data.columns() + 1);
     const Index fewest_blocks = std::clamp<Index>(8192 / entries, 4, 64);
@@ -39,21 +40,22 @@ class Plan {
   }
 
   Index chunks() const { return ceil_divide(rows_, chunk_rows_); }
-  Index panel_rows() const { return std::min(block_rows, rows_); }
+  Index panel_rows() const { return std::min(step_, rows_); }
   const Execution& execution() const { return execution_; }
 
   // Calls visit(begin, count) for each block.
   template <class Visit>
   void for_blocks(Index chunk, const Visit& visit) const {
     const Index end = std::min(rows_, (chunk + 1) * chunk_rows_);
-    for (Index begin = chunk * chunk_rows_; begin < end; begin += block_rows) {
+    for (Index begin = chunk * chunk_rows_; begin < end; begin += step_) {
       checkpoint();
-      visit(begin, std::min(block_rows, end - begin));
+      visit(begin, std::min(step_, end - begin));
     }
   }
 
  private:
   Index rows_;
+  Index step_;
   Index chunk_rows_;
   Execution execution_;
 };
@@ -141,9 +143,9 @@ class ExactSummer {
 };
 
 template <class Summer>
-void add_chunks(const Rows& data, const Rows* weights, const Execution& execution,
+void add_chunks(const Rows& data, const Rows* weights, const Execution& execution, Index step,
                 ShiftedSums& total) {
-  const Plan plan(data, execution);
+  const Plan plan(data, execution, step);
   std::vector<std::unique_ptr<Summer>> summers(plan.execution().threads);
   const auto sum_chunk = [&](Index chunk, int worker) {
     auto& summer = summers[worker];
@@ -220,10 +222,11 @@ ShiftedSums shifted_sums(const Rows& data, const Rows* weights, bool extended,
       total.shifts.push_back(exact_shift(range));
       total.varies.push_back(range.least < range.greatest);
     }
-    add_chunks<ExactSummer>(data, weights, execution, total);
+    add_chunks<ExactSummer>(data, weights, execution, block_rows, total);
   } else {
     total.shifts = median_shifts(data, weights);
-    add_chunks<FastSummer>(data, weights, execution, total);
+    const Index step = std::max(block_rows, OuterProducts::block_rows(data.columns()));
+    add_chunks<FastSummer>(data, weights, execution, step, total);
     total.varies = varying_columns(data, weights, total, execution);
   }
   return total;
@@ -256,7 +259,7 @@ std::vector<ShiftedSums> shifted_sums_of_parts(const Rows& data,
       const auto rest = parts[k].subspan(done[k]);
       const auto near = rest.first(std::min(window, std::ssize(rest)));
       for (Index left = std::ranges::lower_bound(near, begin + window) - near.begin(); left > 0;) {
-        const Index size = std::min(OuterProducts::block_rows, left);
+        const Index size = std::min(OuterProducts::block_rows(data.columns()), left);
         products[k].expect(data, fetched, fetched + size * (end - first) / rows);
         products[k].add(done[k], size, nullptr);
         fetched += size * (end - first) / rows;
