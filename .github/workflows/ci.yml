@@ -8,6 +8,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v7
+      # With chromium on the PATH, the reports and the site are opened in it.
       - run: .ci/run
 
   portability:

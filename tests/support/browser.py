@@ -25,7 +25,9 @@ _FLAGS = (
 _MEASURE = """<pre id="found"></pre><script>
 onload = () => found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(
   ({contentDocument: page}) => page && {
-    excess: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    // The site's theme scrolls an article that is too wide, and not the page.
+    excess: Math.max(...[...page.querySelectorAll("html, .content")].map(
+      box => box.scrollWidth - box.clientWidth)),
     height: page.documentElement.scrollHeight,
     broken: [...page.images].filter(image => image.complete && !image.naturalWidth).length,
   }))</script>"""
