@@ -76,39 +76,40 @@ class Packer {
         strip_(block.next.out),
         shifts_(load(block.next.shifts)) {}
 
-  PACBAYES_INLINE void step(Index first, Vector* rows) {
-    read_(first, rows);
-    Vector halves[2];
-    PACBAYES_UNROLL
-    for (int k = 0; k < step_rows; ++k) {
-      const Vector scale = broadcast(scaled ? row_scale_[first + k] : 1);
-      rows[k] = scaled ? (rows[k] - shifts_) * scale : rows[k] - shifts_;
-      store(strip_ + (first + k) * lanes, rows[k]);
-      Vector& half = halves[k % 2];
-      if constexpr (scaled) half = k < 2 ? rows[k] * scale : multiply_add(rows[k], scale, half);
-      if constexpr (!scaled) half = k < 2 ? rows[k] : half + rows[k];
+  // Rows take turns among `sets` <= 2 totals.
+  PACBAYES_INLINE Vector pack(Index first, int k, int sets) {
+    Vector row = read_(first, k) - shifts_;
+    Vector& total = totals_[k % sets];
+    if constexpr (scaled) {
+      const Vector scale = broadcast(row_scale_[first + k]);
+      row *= scale;
+      add_product(total, row, scale);
+    } else {
+      total = in_register(total + row);
     }
-    total_ = in_register(total_ + (halves[0] + halves[1]));
+    store(strip_ + (first + k) * lanes, row);
+    return row;
   }
 
-  PACBAYES_INLINE void finish(const Block& block) const { add_to(block.next_totals, total_); }
+  PACBAYES_INLINE void finish(const Block& block) const {
+    add_to(block.next_totals, totals_[0] + totals_[1]);
+  }
 
  private:
   Reader read_;
   const double* row_scale_;
   double* strip_;
   Vector shifts_;
-  Vector total_{};
+  Vector totals_[2] = {};
 };
 
 struct NoPacker {
   static constexpr bool packs = false;
   PACBAYES_INLINE explicit NoPacker(const Block& /*block*/) {}
-  PACBAYES_INLINE void step(Index /*first*/, Vector* /*rows*/) {}
-  PACBAYES_INLINE void finish(const Block& /*block*/) const {}
 };
 
-// `far` strips do not fit the first-level cache. A tile of no height only packs.
+// `far` strips do not fit the first-level cache. A tile of no height only packs. A loop that might
+// not run at all would have GCC keep the sums on the stack.
 template <int height, int width, bool far, class Pack>
 void multiply_tile(const double* top, const double* left, double* out, Fetch fetch,
                    const Block& block) {
@@ -120,30 +121,26 @@ void multiply_tile(const double* top, const double* left, double* out, Fetch fet
   Vector sums[sets][size > 0 ? size : 1] = {};
   Index first = 0;
   do {
-    Vector packed[step_rows];
-    packer.step(first, packed);
     PACBAYES_UNROLL
     for (int k = 0; k < step_rows; ++k, top += lanes, left += lanes) {
       if (k % fetch_period == 0) fetch.one();
+      if constexpr (Pack::packs) packer.pack(first, k, sets);
       Vector held[width];
       PACBAYES_UNROLL
       for (int j = 0; j < width && height > 0; ++j) {
         if (far && (lanes == 8 || k % 2 == 0)) __builtin_prefetch(left + j * stride + 64);
         held[j] = load(left + j * stride);
-        if (lanes > 2) held[j] = in_register(held[j]);
       }
       Vector* sum = sums[k % sets];
       PACBAYES_UNROLL
       for (int i = 0; i < height; ++i) {
-        const Vector value = width > 1 ? in_register(broadcast(top[i])) : broadcast(top[i]);
+        const Vector value = in_register(broadcast(top[i]));
         PACBAYES_UNROLL
-        for (int j = 0; j < width; ++j, ++sum) {
-          *sum = in_register(multiply_add(value, held[j], *sum));
-        }
+        for (int j = 0; j < width; ++j, ++sum) add_product(*sum, value, held[j]);
       }
     }
   } while ((first += step_rows) < count);
-  packer.finish(block);
+  if constexpr (Pack::packs) packer.finish(block);
   PACBAYES_UNROLL
   for (int k = 0; k < size; ++k) {
     add_to(out + k * lanes, sets > 1 ? sums[0][k] + sums[sets - 1][k] : sums[0][k]);
@@ -159,18 +156,19 @@ void multiply_first(const double* /*top*/, const double* /*left*/, double* out, 
                     const Block& block) {
   Pack packer(block);
   Vector sums[2][rotations] = {};
-  for (Index first = 0, count = block.padded_rows; first < count; first += step_rows) {
-    Vector rows[step_rows];
-    packer.step(first, rows);
+  const Index count = block.padded_rows;
+  Index first = 0;
+  do {
     PACBAYES_UNROLL
     for (int k = 0; k < step_rows; ++k) {
       if (k % (step_rows / prefetches_a_step(true)) == 0) fetch.one();
+      const Vector row = packer.pack(first, k, 2);
       PACBAYES_UNROLL
       for (int by = 0; by < rotations; ++by) {
-        sums[k % 2][by] = in_register(multiply_add(rotated(rows[k], by), rows[k], sums[k % 2][by]));
+        add_product(sums[k % 2][by], rotated(row, by), row);
       }
     }
-  }
+  } while ((first += step_rows) < count);
   packer.finish(block);
   PACBAYES_UNROLL
   for (int by = 0; by < rotations; ++by) add_to(out + by * lanes, sums[0][by] + sums[1][by]);

@@ -66,7 +66,9 @@ PACBAYES_INLINE Vector broadcast(double value) { return value - Vector{}; }
 
 // Lane i of the result is lane (i + by) % lanes.
 PACBAYES_INLINE Vector rotated(Vector a, int by) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#if defined(__AVX512F__)
+  if (by > 0) return _mm512_maskz_permutexvar_pd(0xff, __m512i{0, 1, 2, 3, 4, 5, 6, 7} + by, a);
+#elif defined(__AVX2__)
   // AMD's processors swap halves sooner than they permute across them.
   if (by == 2) return _mm256_permute2f128_pd(a, a, 1);
   if (by == 1) return _mm256_shuffle_pd(a, _mm256_permute2f128_pd(a, a, 1), 5);
@@ -87,6 +89,15 @@ PACBAYES_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
   return a * b + c;
 #else
   return vfmaq_f64(c, a, b);
+#endif
+}
+
+// sum += a * b in place. Left to itself in an unrolled loop, the compiler moves sums about.
+PACBAYES_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+#ifdef __AVX2__
+  __asm__("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+  sum = multiply_add(a, b, sum);
 #endif
 }
 

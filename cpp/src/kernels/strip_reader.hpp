@@ -1,7 +1,7 @@
 #pragma once
 
-// Readers of one strip of a block of the user's rows. Each has read(first, rows), which gives a
-// step's rows from row `first` of the block.
+// Readers of one strip of a block of the user's rows. Each has read(first, k), which gives row
+// first + k, and is called for every k of a step in turn.
 
 #include "kernels/outer.hpp"
 #include "kernels/reading.hpp"
@@ -47,9 +47,8 @@ struct Run {
 
   PACBAYES_INLINE explicit Run(const StripTask& task) : run(task, task.columns[0]) {}
 
-  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
-    PACBAYES_UNROLL
-    for (int k = 0; k < step_rows; ++k) rows[k] = read_vector<Number>(run[first + k]);
+  PACBAYES_INLINE Vector operator()(Index first, int k) const {
+    return read_vector<Number>(run[first + k]);
   }
 };
 
@@ -67,7 +66,9 @@ struct RunAndColumn {
         run(task, task.columns[0]),
         last(task, task.columns[length]) {}
 
-  PACBAYES_INLINE Vector joined(const std::byte* start, Vector column) const {
+  PACBAYES_INLINE Vector operator()(Index first, int k) const {
+    const std::byte* start = run[first + k];
+    const Vector column = broadcast(read_one<Last>(last[first + k]));
     constexpr bool single = sizeof(Number) == sizeof(float);
 #ifdef __AVX512F__
     const __mmask8 lane = 1U << length, before = lane - 1;
@@ -82,13 +83,6 @@ struct RunAndColumn {
                                     _mm256_cvtepi32_epi64(before));
     return Vector(Mask(values) | (Mask(column) & (Mask{0, 1, 2, 3} == Index{length})));
 #endif
-  }
-
-  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
-    PACBAYES_UNROLL
-    for (int k = 0; k < step_rows; ++k) {
-      rows[k] = joined(run[first + k], broadcast(read_one<Last>(last[first + k])));
-    }
   }
 };
 #endif
@@ -107,6 +101,7 @@ PACBAYES_INLINE bool are_dense(const StripTask& task) {
 template <class Number>
 struct DenseColumns {
   const std::byte* starts[lanes];
+  Vector square[lanes] = {};
 
   PACBAYES_INLINE explicit DenseColumns(const StripTask& task) {
     alignas(64) static constexpr std::byte zeros[Strips::most_rows * sizeof(Number)] = {};
@@ -117,13 +112,14 @@ struct DenseColumns {
     }
   }
 
-  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
-    PACBAYES_UNROLL
-    for (int k = 0; k < step_rows; ++k) {
-      rows[k] = read_vector<Number>(starts[k % lanes] + (first + k - k % lanes) * sizeof(Number));
+  PACBAYES_INLINE Vector operator()(Index first, int k) {
+    if (k % lanes == 0) {
+      PACBAYES_UNROLL
+      for (int j = 0; j < lanes; ++j)
+        square[j] = read_vector<Number>(starts[j] + (first + k) * sizeof(Number));
+      transpose(square);
     }
-    PACBAYES_UNROLL
-    for (int k = 0; k < step_rows; k += lanes) transpose(rows + k);
+    return square[k % lanes];
   }
 };
 
@@ -152,9 +148,8 @@ struct Copied {
     }
   }
 
-  PACBAYES_INLINE void operator()(Index first, Vector* rows) const {
-    PACBAYES_UNROLL
-    for (int k = 0; k < step_rows; ++k) rows[k] = load(strip + (first + k) * lanes);
+  PACBAYES_INLINE Vector operator()(Index first, int k) const {
+    return load(strip + (first + k) * lanes);
   }
 };
 
