@@ -85,3 +85,31 @@ def test_one_row_says_nothing_about_the_noise():
         -np.inf,
         np.inf,
     ]
+
+
+@pytest.mark.parametrize("weight", [10, 100, 1000, 30_000])
+@pytest.mark.parametrize("signal", [1, 0.02])
+def test_many_rows_keep_the_whole_mixture_to_eight_digits(weight, signal):
+    """Two components then stand for all, except in rows far out or along a weak direction."""
+    rng = np.random.default_rng(weight)
+    X = rng.normal(size=(60, 6))
+    X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    noise = rng.normal(size=60)
+    y = signal * X.sum(axis=1) + noise - X @ np.linalg.lstsq(X, noise)[0]
+    new = np.vstack([X[:5], rng.normal(size=(20, 6)) * np.geomspace(1, 1e4, 20)[:, None]])
+    ends = pb.BayesianRegressor().fit(X, y, weight).predict_interval(new)
+
+    n, b = 60 * weight, y - y.mean()
+    powers, vectors = np.linalg.eigh(weight * X.T @ X)
+    products, z = weight * b @ X @ vectors, new @ vectors
+    ratio = np.exp(np.arange(-40, 22, 0.05))[:, None]
+    spreads = ratio / (1 + ratio * powers)
+    misfit = weight * b @ b - spreads @ products**2
+    log_weight = np.log(np.sqrt(ratio) / (1 + ratio))[:, 0] - (n - 1) / 2 * np.log(misfit)
+    weights = special.softmax(log_weight - np.log1p(ratio * powers).sum(axis=1) / 2)
+    mean = y.mean() + (spreads * products) @ z.T
+    scale = np.sqrt(misfit[:, None] / (n - 1) * (1 + 1 / n + spreads @ z.T**2))
+    for end, probability in zip(ends, (0.025, 0.975), strict=True):
+        found = weights @ stats.t.cdf((end - mean) / scale, n - 1)
+        np.testing.assert_allclose(found, probability, rtol=0, atol=1e-8)

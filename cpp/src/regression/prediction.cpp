@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/linear/model_predictions.hpp"
 #include "regression/level_fit.hpp"
 #include "regression/mixture_intervals.hpp"
+#include "regression/mixture_pair.hpp"
 
 namespace pacbayes {
 namespace {
@@ -91,20 +94,35 @@ class UnseenLevels {
   std::vector<double> per_row_;
 };
 
-// From a block of quantities in a spectrum's coordinates to each component's shift and variance.
-struct ComponentPanels {
-  ComponentPanels(const VarianceMixture& mixture, Index capacity)
-      : coordinates(mixture.variances.columns(), capacity),
-        shifts(mixture.size(), capacity),
-        variances(mixture.size(), capacity) {}
+// Each component's shift and variance, for a block of rows.
+class ComponentPanels {
+ public:
+  ComponentPanels(const VarianceMixture& mixture, const UnseenLevels& unseen, Index capacity)
+      : mixture_(mixture),
+        unseen_(unseen),
+        shifts_(mixture.variances.rows(), capacity),
+        variances_(mixture.variances.rows(), capacity) {}
 
-  void project(const VarianceMixture& mixture) {
-    coordinates.multiply(mixture.mean_changes, shifts);
+  // `coordinates` are the rows' in the spectrum, and are overwritten.
+  const Panel& project(Panel& coordinates, Index begin) {
+    begin_ = begin;
+    coordinates.multiply(mixture_.mean_changes, shifts_);
     coordinates.square();
-    coordinates.multiply(mixture.variances, variances);
+    coordinates.multiply(mixture_.variances, variances_);
+    return variances_;
   }
 
-  Panel coordinates, shifts, variances;
+  std::pair<double, double> operator()(Index i, Index k) const {
+    return {shifts_.column(k)[i], variances_.column(k)[i] + mixture_.level_variances[k] +
+                                      mixture_.noise_variances[k] +
+                                      unseen_.variance(begin_ + i, mixture_.prior_variances[k])};
+  }
+
+ private:
+  const VarianceMixture& mixture_;
+  const UnseenLevels& unseen_;
+  Panel shifts_, variances_;
+  Index begin_ = 0;
 };
 
 void predict_means(const Posterior& posterior, const Rows& x, double* mean,
@@ -179,21 +197,32 @@ void spectral_intervals(const Posterior& posterior, Index target, const Rows& x,
   const VarianceMixture mixture = integrate_variances(posterior, target);
   const MixtureIntervals intervals(mixture, level);
   const UnseenLevels unseen(posterior, target, x);
-  const CentredProduct product(posterior.target(target).spectrum->basis(), posterior.centre(), x);
+  const Spectrum& spectrum = *posterior.target(target).spectrum;
+  const CentredProduct product(spectrum.basis(), posterior.centre(), x);
+  const MixturePair pair(mixture, spectrum, intervals.standard_quantile());
+  std::optional<MixtureIntervals> of_pair;
+  if (pair.suffices_at_centre()) of_pair.emplace(pair.mixture(), level);
   const Index step = posterior.targets();
   for_centred_blocks(posterior, x, execution, [&](Index capacity) {
-    return [&, panels = ComponentPanels(mixture, capacity)](const CompactPanel& rows,
-                                                            Index begin) mutable {
-      product.apply(rows, panels.coordinates);
-      panels.project(mixture);
-      require_finite_results(panels.variances, x, begin);
-      const auto component = [&](Index i, Index k) {
-        return std::pair(panels.shifts.column(k)[i],
-                         panels.variances.column(k)[i] + mixture.level_variances[k] +
-                             mixture.noise_variances[k] +
-                             unseen.variance(begin + i, mixture.prior_variances[k]));
-      };
-      intervals.solve(rows.size(), component, lower + begin * step, upper + begin * step, step);
+    return [&, coordinates = Panel(mixture.variances.columns(), capacity),
+            all = ComponentPanels(mixture, unseen, capacity),
+            two = ComponentPanels(pair.mixture(), unseen, capacity)](const CompactPanel& rows,
+                                                                     Index begin) mutable {
+      double *low = lower + begin * step, *high = upper + begin * step;
+      bool is_easy[Panel::default_capacity] = {}, is_hard[Panel::default_capacity];
+      if (of_pair) {
+        product.apply(rows, coordinates);
+        two.project(coordinates, begin);
+        for (Index i = 0; i < rows.size(); ++i) {
+          is_easy[i] = pair.suffices(two(i, 0), two(i, 1), two(i, 2).second);
+        }
+        of_pair->solve(rows.size(), two, low, high, step, is_easy);
+      }
+      std::transform(is_easy, is_easy + rows.size(), is_hard, std::logical_not());
+      if (std::count(is_hard, is_hard + rows.size(), true) == 0) return;
+      product.apply(rows, coordinates);
+      require_finite_results(all.project(coordinates, begin), x, begin);
+      intervals.solve(rows.size(), all, low, high, step, is_hard);
     };
   });
 }

@@ -26,6 +26,8 @@ class MixtureQuantile {
   // `weights` sum to 1.
   MixtureQuantile(double degrees, double tail, std::vector<double> weights);
 
+  double of_standard_component() const { return quantile_; }
+
   // Component k is sign * locations[k] + scales[k] * t. The scales are all positive or all zero.
   double operator()(std::span<const double> locations, std::span<const double> scales,
                     double sign) const;
