@@ -5,6 +5,18 @@
 #include "pacbayes/glm/logistic.hpp"
 
 namespace pacbayes::bindings {
+namespace {
+
+// `read` must outlive it. None gives an empty pass.
+LogLossPass as_pass(py::handle read) {
+  if (read.is_none()) return {};
+  return [read](const LinearModel& classifier) {
+    const py::gil_scoped_acquire held;
+    return to_vector(read(LinearModel(classifier)).cast<Doubles>());
+  };
+}
+
+}  // namespace
 
 PACBAYES_TOPIC(glm, module) {
   py::enum_<Intercept>(module, "Intercept")
@@ -19,19 +31,18 @@ PACBAYES_TOPIC(glm, module) {
     return to_array(
         without_gil([&] { return log_loss_terms(classifier, x, labels, given, {threads}); }));
   });
-  module.def("fit_logistic", [](const Statistics& statistics, const py::function& read_rows,
-                                bool scaled, std::optional<double> prior_variance,
-                                Intercept intercept, double tolerance, bool refine) {
-    const LogLossPass pass = [&](const LinearModel& classifier) {
-      const py::gil_scoped_acquire held;
-      return to_vector(read_rows(LinearModel(classifier)).cast<Doubles>());
-    };
-    const WithoutGil released;
-    LogisticFit fit =
-        fit_logistic(statistics, pass, {scaled, prior_variance, intercept, tolerance, refine});
-    return std::tuple(std::move(fit.posterior), fit.prior_variance, fit.log_evidence,
-                      fit.separating_column);
-  });
+  module.def(
+      "fit_logistic", [](const Statistics& statistics, const py::function& read_rows, bool scaled,
+                         std::optional<double> prior_variance, Intercept intercept,
+                         double tolerance, bool refine, py::handle read_sample, double share) {
+        const LogLossPass pass = as_pass(read_rows);
+        const LogisticSample sample{as_pass(read_sample), share};
+        const WithoutGil released;
+        LogisticFit fit = fit_logistic(
+            statistics, pass, {scaled, prior_variance, intercept, tolerance, refine}, sample);
+        return std::tuple(std::move(fit.posterior), fit.prior_variance, fit.log_evidence,
+                          fit.separating_column);
+      });
   module.def("leave_one_out_scores", [](const LinearModel& posterior, py::handle x, py::handle y) {
     return to_array(on_rows(x, y, [&](const Rows& rows, const Rows& labels) {
       return leave_one_out_scores(posterior, rows, labels);

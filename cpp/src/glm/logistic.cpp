@@ -25,8 +25,8 @@ struct Laplace {
 
 class Newton {
  public:
-  Newton(const Model& model, const LogLossPass& pass, Vector start)
-      : model_(model), pass_(pass), current_(expand(model, pass, std::move(start))) {}
+  Newton(const Model& model, const LogLossPass& pass, Quadratic start)
+      : model_(model), pass_(pass), current_(std::move(start)) {}
 
   const Quadratic& current() const { return current_; }
 
@@ -76,7 +76,8 @@ double misfit(const std::optional<Laplace>& laplace) {
 
 // The evidence of the quadratic costs no pass, so it is scanned over the whole range. Columns of
 // very different sizes can give it several hills; Laplace's own evidence is climbed from the best.
-double best_prior_variance(const Model& model, Newton& newton, double tolerance) {
+// With many rows the two differ by little more than a line, whose slope one more point gives.
+double best_prior_variance(const Model& model, Newton& newton, double tolerance, bool many_rows) {
   if (!model.has_signal()) return 1;
   const auto [low, high] = model.log_variance_range();
   const auto guess = [&](double at) { return misfit(newton.extrapolate(std::exp(at))); };
@@ -97,7 +98,19 @@ double best_prior_variance(const Model& model, Newton& newton, double tolerance)
     const double value = exact(top);
     if (value < least) least = value, start = top;
   }
-  const double best = minimise_scalar(exact, {start, 0.25, low, high, tolerance});
+  constexpr double step = 0.25;
+  double best = infinity;
+  if (many_rows && std::isfinite(exact(start))) {
+    const Newton at_start = newton;
+    const auto frozen = [&](double at) { return misfit(at_start.extrapolate(std::exp(at))); };
+    const double slope = (exact(start + step) - frozen(start + step)) / step;
+    const auto tilted = [&](double at) { return frozen(at) + slope * (at - start); };
+    if (std::isfinite(slope))
+      best = minimise_scalar(tilted, {start, step, low, high, tolerance / 4});
+  }
+  if (std::abs(best - start) > 4 * tolerance) {
+    best = minimise_scalar(exact, {start, step, low, high, tolerance});
+  }
   if (best > Model::widest_log_variance - 1) {
     throw NumericalError("the best prior variance does not fit in a double: rescale X");
   }
@@ -114,6 +127,40 @@ Vector base_rate_weights(const Model& model, const Statistics& statistics, Inter
     throw InputError("all the weight is on one class, so the intercept has no finite value");
   }
   return weights;
+}
+
+// The sample's MAP, under the prior that it supports itself.
+std::optional<Vector> fit_of_sample(const Model& model, const LogisticSample& sample,
+                                    const LogisticOptions& options, const Vector& start) try {
+  Newton newton(model, sample.pass, expand(model, sample.pass, start));
+  const double variance = std::min(best_prior_variance(model, newton, 1, false),
+                                   options.prior_variance.value_or(infinity) / sample.share);
+  std::optional<Laplace> laplace = newton.converge(variance, 1e-2);
+  if (!laplace) return std::nullopt;
+  // A rare column can separate its few rows. Its weight then runs to where the loss is nearly
+  // linear, the worst start for Newton's method, so weights shrink as far as they lack curvature.
+  for (Index i = 0; i < model.size() && model.position(i) < model.features(); ++i) {
+    double& weight = laplace->mode[i];
+    const double support = weight * weight * newton.current().hessian(i, i);
+    weight *= support / (support + 2);
+  }
+  return std::move(laplace->mode);
+} catch (const NumericalError&) {
+  return std::nullopt;  // All the rows may still settle what the sample cannot.
+}
+
+// About the sample's fit, unless that proves clearly worse than the base rate on all the rows.
+Quadratic first_pass(const Model& model, const Statistics& statistics, const LogLossPass& pass,
+                     const LogisticSample& sample, const LogisticOptions& options) {
+  Vector base = base_rate_weights(model, statistics, options.intercept);
+  if (auto start = sample.pass ? fit_of_sample(model, sample, options, base) : std::nullopt) {
+    const double score = options.intercept == Intercept::none ? 0 : base.back();
+    const double rate = statistics.mean(statistics.features()).hi;
+    const double base_loss = model.total_weight() * (std::log1p(std::exp(score)) - rate * score);
+    Quadratic near = expand(model, pass, std::move(*start));
+    if (near.loss < 1.1 * base_loss) return near;
+  }
+  return expand(model, pass, std::move(base));
 }
 
 }  // namespace
@@ -139,7 +186,7 @@ bool descend(const Model& model, const LogLossPass& pass, const Vector& precisio
 }  // namespace logistic
 
 LogisticFit fit_logistic(const Statistics& statistics, const LogLossPass& pass,
-                         const LogisticOptions& options) {
+                         const LogisticOptions& options, const LogisticSample& sample) {
   using namespace logistic;
   require(statistics.targets() == 1, "the number of targets", "1", statistics.targets());
   if (const auto given = options.prior_variance) {
@@ -147,10 +194,11 @@ LogisticFit fit_logistic(const Statistics& statistics, const LogLossPass& pass,
   }
   statistics.require_dense("the logistic model");
   const Model model(statistics, options);
-  Newton newton(model, pass, base_rate_weights(model, statistics, options.intercept));
-  const double variance = options.prior_variance
-                              ? *options.prior_variance
-                              : best_prior_variance(model, newton, options.search_tolerance);
+  Newton newton(model, pass, first_pass(model, statistics, pass, sample, options));
+  const double variance =
+      options.prior_variance
+          ? *options.prior_variance
+          : best_prior_variance(model, newton, options.search_tolerance, bool(sample.pass));
   const std::optional<Laplace> laplace = newton.converge(variance, 1e-5);
   if (!laplace) {
     throw NumericalError("the logistic fit is numerically singular at the prior variance " +

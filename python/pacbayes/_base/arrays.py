@@ -104,6 +104,12 @@ class Columns(NamedTuple):
         return _core.expanded(self.blocks) if self.is_compact else np.column_stack(dense)
 
 
+def stacked_rows(pieces: Sequence[Columns]) -> Columns:
+    """The rows of one or more pieces. They are joined in pairs, so that no row is copied often."""
+    half = len(pieces) // 2
+    return stacked_rows(pieces[:half]).stacked(stacked_rows(pieces[half:])) if half else pieces[0]
+
+
 def _frame_rows(frame: Any, which: slice | NDArray[Any]) -> Any:
     if not isinstance(which, slice) and which.dtype == bool:
         which = np.flatnonzero(which)

@@ -25,6 +25,8 @@ def fit_logistic(
     intercept: Intercept,
     tolerance: float,
     refine: bool,
+    read_sample: Callable[[LinearModel], FloatArray] | None,
+    share: float,
     /,
 ) -> tuple[LinearModel, float, float, int | None]: ...
 def leave_one_out_scores(posterior: LinearModel, x: Blocks, labels: Blocks, /) -> FloatArray: ...

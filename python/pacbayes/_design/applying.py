@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pacbayes._base.arrays import Columns
+from pacbayes._base.arrays import Columns, stacked_rows
 from pacbayes._base.blocks import Category
 from pacbayes._base.errors import warn
 from pacbayes._data.columns import CATEGORY, UNSEEN, Mask, TypedRows
@@ -105,10 +105,7 @@ class Application:
         pieces: list[Columns] = [rows.X for rows in self._compact(refuse_missing=True)]
         if cautions := [note for note in self.notes if isinstance(note, Caution)]:
             warn("\n".join(cautions), TableWarning)
-        while len(pieces) > 1:  # in pairs, so that no row is copied often
-            pairs = (pieces[start : start + 2] for start in range(0, len(pieces), 2))
-            pieces = [reduce(Columns.stacked, pair) for pair in pairs]
-        return pieces[0]
+        return stacked_rows(pieces)
 
     def complete_rows(self) -> Floats:
         """Return all rows as one matrix; a missing cell is an error, unless blanks are kept."""

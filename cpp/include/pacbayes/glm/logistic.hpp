@@ -43,11 +43,17 @@ struct LogisticFit {
   std::optional<Index> separating_column;  // if the classes are separated, the one that does most
 };
 
+// Some of the rows, whose log loss is about `share` times that of all. A fit starts from theirs.
+struct LogisticSample {
+  LogLossPass pass;  // empty if there is no sample
+  double share = 1;
+};
+
 // `statistics` are those of the rows and labels that `pass` reads. Under a scaled prior, a constant
 // column gets the weight zero and no row of the factor. Throws NumericalError if the prior is too
 // wide to make dependent columns solvable.
 LogisticFit fit_logistic(const Statistics& statistics, const LogLossPass& pass,
-                         const LogisticOptions& options);
+                         const LogisticOptions& options, const LogisticSample& sample = {});
 
 // The score of each row that was fitted, had it been left out: one Newton step from the fit.
 std::vector<double> leave_one_out_scores(const LinearModel& posterior, const Rows& x,
