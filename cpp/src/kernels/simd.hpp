@@ -95,7 +95,9 @@ PACBAYES_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
 // sum += a * b in place. Left to itself in an unrolled loop, the compiler moves sums about.
 PACBAYES_INLINE void add_product(Vector& sum, Vector a, Vector b) {
 #ifdef __AVX2__
-  __asm__("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  Vector result = sum;  // An operand of asm is not split from its array.
+  __asm__("vfmadd231pd %2, %1, %0" : "+v"(result) : "v"(a), "v"(b));
+  sum = result;
 #else
   sum = multiply_add(a, b, sum);
 #endif
