@@ -39,6 +39,23 @@ py::dict describe(const Posterior& posterior, Index target) {
                   "digits"_a = fit.digits);
 }
 
+// Each target's description and line, and n_effective; or None.
+py::object fit_wide_rows(py::handle x, py::handle y, py::handle weights,
+                         const PosteriorOptions& options, int threads) {
+  const auto counts = weights.is_none() ? std::nullopt : std::optional(view_rows(weights));
+  const auto posterior = on_rows(x, y, [&](const Rows& features, const Rows& targets) {
+    return Posterior::of_wide_rows(features, targets, counts ? &*counts : nullptr, options,
+                                   {threads});
+  });
+  if (!posterior) return py::none();
+  py::list fits, lines;
+  for (Index k = 0; k < posterior->targets(); ++k) {
+    fits.append(describe(*posterior, k));
+    lines.append(posterior->model(k, false));
+  }
+  return py::make_tuple(fits, lines, posterior->n_effective());
+}
+
 // Allocates two rows x targets arrays, and fills them without the GIL.
 template <class Fill>
 std::pair<Array, Array> fill_pair(const Posterior& posterior, Index first_rows, Index second_rows,
@@ -77,6 +94,7 @@ PACBAYES_TOPIC(posterior, module) {
         return to_array(result);
       });
   py::class_<PosteriorOptions>(module, "Options").def(py::init(&checked_options));
+  module.def("fit_wide_rows", fit_wide_rows);
   py::class_<Posterior>(module, "Solution")
       .def(py::init(&solve))
       .def("describe", describe)

@@ -25,23 +25,6 @@ std::vector<double> prior_scales(const Statistics& statistics, const PosteriorOp
              : standardising_scales(statistics, options.fit_intercept);
 }
 
-std::vector<double> centre_of(const Statistics& statistics, bool fit_intercept) {
-  std::vector<double> centre(statistics.features());
-  for (Index j = 0; fit_intercept && j < std::ssize(centre); ++j) centre[j] = statistics.mean(j).hi;
-  return centre;
-}
-
-LinePlace place_line(const Statistics& statistics, Index response, bool fit_intercept,
-                     const ExtendedVector& coefficients) {
-  if (!fit_intercept) return {};
-  DoubleDouble intercept = statistics.mean(response), level = intercept;
-  for (Index j = 0; j < statistics.features(); ++j) {
-    intercept -= coefficients[j] * statistics.mean(j);
-    level -= coefficients[j] * statistics.mean(j).lo;
-  }
-  return {level.hi, intercept.hi};
-}
-
 std::pair<LinearModel, double> fitted_line(const Statistics& statistics, Index response,
                                            bool fit_intercept, const ExtendedVector& coefficients,
                                            Matrix factor) {

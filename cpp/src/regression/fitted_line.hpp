@@ -16,8 +16,14 @@ void require_rows_beyond(const Statistics& statistics, bool fit_intercept, Index
 // Spectrum::scales, for any prior but Prior::ard.
 std::vector<double> prior_scales(const Statistics& statistics, const PosteriorOptions& options);
 
-// The features' means rounded to doubles, or zeros without an intercept.
-std::vector<double> centre_of(const Statistics& statistics, bool fit_intercept);
+// The features' means rounded to doubles, or zeros without an intercept. `Means` is Statistics or
+// WideRows.
+template <class Means>
+std::vector<double> centre_of(const Means& statistics, bool fit_intercept) {
+  std::vector<double> centre(statistics.features());
+  for (Index j = 0; fit_intercept && j < std::ssize(centre); ++j) centre[j] = statistics.mean(j).hi;
+  return centre;
+}
 
 struct LinePlace {
   double level = 0;      // the line's value at centre_of()
@@ -25,8 +31,17 @@ struct LinePlace {
 };
 
 // `response` is the target's column in the statistics.
-LinePlace place_line(const Statistics& statistics, Index response, bool fit_intercept,
-                     const ExtendedVector& coefficients);
+template <class Means>
+LinePlace place_line(const Means& statistics, Index response, bool fit_intercept,
+                     const ExtendedVector& coefficients) {
+  if (!fit_intercept) return {};
+  DoubleDouble intercept = statistics.mean(response), level = intercept;
+  for (Index j = 0; j < statistics.features(); ++j) {
+    intercept -= coefficients[j] * statistics.mean(j);
+    level -= coefficients[j] * statistics.mean(j).lo;
+  }
+  return {level.hi, intercept.hi};
+}
 
 // The same line with a factor of its covariance, and its intercept. Throws NumericalError for a
 // coefficient that is not finite.

@@ -10,6 +10,7 @@
 #include "pacbayes/regression/relevance.hpp"
 #include "regression/fitted_line.hpp"
 #include "regression/level_fit.hpp"
+#include "regression/wide_rows.hpp"
 
 namespace pacbayes {
 namespace {
@@ -45,37 +46,44 @@ Spectrum whitened(const Spectrum& spectrum) {
   return result;
 }
 
-// Fits one target after another, sharing a spectrum wherever the prior allows.
+// Everything but the intercept, and the coefficients in double-double.
+using SolvedTarget = std::pair<TargetFit, ExtendedVector>;
+
+// Fits the targets that share a spectrum. `Equations` is NormalEquations or WideRows.
+template <class Equations>
 class Fitter {
  public:
-  Fitter(const Statistics& statistics, const PosteriorOptions& options, double contrasts,
-         const Execution& execution)
-      : statistics_(statistics),
+  Fitter(const Equations& equations, Spectrum spectrum, const PosteriorOptions& options,
+         double weight)
+      : equations_(equations),
         options_(options),
-        execution_(execution),
-        equations_(statistics, options.fit_intercept),
-        contrasts_(contrasts),
-        temperature_(options.lambda && contrasts > 0 ? *options.lambda / contrasts : 1) {
-    const bool flat = options.prior_variance == infinity;
-    require_rows_beyond(statistics, options.fit_intercept, 0);
-    if (options.prior == Prior::ard) return;
-    Spectrum spectrum =
-        decompose(equations_, prior_scales(statistics, options), execution, options.hurried);
-    if (flat) require_independent_columns(spectrum);
-    if (flat && !options.noise_variance) {
-      require_rows_beyond(statistics, options.fit_intercept, spectrum.rank());
-    }
+        weight_(weight),
+        contrasts_(weight - (options.fit_intercept ? 1 : 0)),
+        temperature_(options.lambda && contrasts_ > 0 ? *options.lambda / contrasts_ : 1) {
     if (options.prior == Prior::g) {
       unwhitened_ = std::move(spectrum);
       spectrum = whitened(unwhitened_);
     }
-    adopt(std::move(spectrum));
+    spectrum_ = std::make_shared<const Spectrum>(std::move(spectrum));
+    double sum = 0, varying = 0;
+    for (Index j = 0; j < equations.features(); ++j) {
+      const double length = equations.length(j) * spectrum_->scales[j];
+      sum += length * length / weight;
+      varying += length > 0 ? 1 : 0;
+    }
+    column_variance_ = varying > 0 ? sum / varying : 0;
   }
 
-  // Everything but the intercept, and the coefficients in double-double.
-  std::pair<TargetFit, ExtendedVector> fit(Index target) {
+  std::vector<SolvedTarget> fit_all(const Execution& execution) const {
+    std::vector<SolvedTarget> fits(equations_.targets());
+    parallel_for(equations_.features() >= 64 ? execution : Execution{1}, equations_.targets(),
+                 [&](Index k, int) { fits[k] = fit(k, choose_variances(k)); });
+    return fits;
+  }
+
+  SolvedTarget fit(Index target, Variances variances) const {
     TargetFit fit;
-    fit.variances = choose_variances(target);
+    fit.variances = variances;
     if (!std::isfinite(fit.variances.noise) ||
         (!options_.prior_variance && !std::isfinite(fit.variances.prior))) {
       throw NumericalError("the variances are too large for doubles: rescale X or y");
@@ -94,29 +102,10 @@ class Fitter {
   }
 
  private:
-  void adopt(Spectrum spectrum) {
-    spectrum_ = std::make_shared<const Spectrum>(std::move(spectrum));
-    double sum = 0, varying = 0;
-    for (Index j = 0; j < equations_.features(); ++j) {
-      const double length =
-          std::sqrt(equations_(j, j).hi) / equations_.unit(j) * spectrum_->scales[j];
-      sum += length * length / statistics_.weight().hi;
-      varying += length > 0 ? 1 : 0;
-    }
-    column_variance_ = varying > 0 ? sum / varying : 0;
-  }
+  double g() const { return options_.g.value_or(weight_); }
 
-  double g() const { return options_.g.value_or(statistics_.weight().hi); }
-
-  Variances choose_variances(Index target) {
+  Variances choose_variances(Index target) const {
     const std::optional<double> noise = options_.noise_variance;
-    if (options_.prior == Prior::ard) {
-      Relevance relevance =
-          maximise_relevance(statistics_, target, options_.fit_intercept, noise, execution_);
-      for (double& variance : relevance.prior_variances) variance = std::sqrt(variance);
-      adopt(decompose(equations_, std::move(relevance.prior_variances), execution_));
-      return {spectrum_->directions() > 0 ? 1.0 : 0.0, relevance.noise_variance};
-    }
     const Evidence evidence(*spectrum_, target, contrasts_);
     if (options_.prior != Prior::g) return evidence.maximise(options_.prior_variance, noise);
     if (contrasts_ == 0 && !noise) return {};
@@ -152,7 +141,7 @@ class Fitter {
       fit.coordinate_variances.push_back(i < spectrum_->rank() ? noise / root / root
                                                                : fit.variances.prior);
     }
-    fit.level_variance = options_.fit_intercept ? noise / statistics_.weight().hi : 0;
+    fit.level_variance = options_.fit_intercept ? noise / weight_ : 0;
   }
 
   ExtendedVector mean(Index target, double ratio) const {
@@ -180,10 +169,9 @@ class Fitter {
     return std::max(0.0, -std::log10(error));
   }
 
-  const Statistics& statistics_;
+  const Equations& equations_;
   const PosteriorOptions& options_;
-  const Execution& execution_;
-  NormalEquations equations_;
+  double weight_;
   double contrasts_;
   double temperature_;
   Spectrum unwhitened_;
@@ -191,10 +179,22 @@ class Fitter {
   double column_variance_ = 0;
 };
 
-std::vector<std::pair<TargetFit, ExtendedVector>> fit_targets(const Statistics& statistics,
-                                                              const PosteriorOptions& options,
-                                                              double contrasts,
-                                                              const Execution& execution) {
+// Under Prior::ard each target has a spectrum of its own.
+SolvedTarget fit_relevance(const Statistics& statistics, const NormalEquations& equations,
+                           Index target, const PosteriorOptions& options,
+                           const Execution& execution) {
+  Relevance relevance = maximise_relevance(statistics, target, options.fit_intercept,
+                                           options.noise_variance, execution);
+  for (double& variance : relevance.prior_variances) variance = std::sqrt(variance);
+  Spectrum spectrum = decompose(equations, std::move(relevance.prior_variances), execution);
+  const Variances variances{spectrum.directions() > 0 ? 1.0 : 0.0, relevance.noise_variance};
+  return Fitter(equations, std::move(spectrum), options, statistics.weight().hi)
+      .fit(target, variances);
+}
+
+std::vector<SolvedTarget> fit_targets(const Statistics& statistics, const PosteriorOptions& options,
+                                      const Execution& execution) {
+  options.check();
   if (statistics.levels().range.count > 0 && options.prior != Prior::g &&
       options.prior != Prior::ard) {
     // The elimination works in doubles. Where it has few digits, a spectrum may be affordable.
@@ -207,13 +207,23 @@ std::vector<std::pair<TargetFit, ExtendedVector>> fit_targets(const Statistics& 
       if (!has_fallback) throw;
     }
   }
-  Fitter fitter(statistics, options, contrasts, execution);
-  // Under Prior::ard each target replaces the fitter's spectrum, so they take turns.
-  const bool shared = options.prior != Prior::ard && statistics.features() >= 64;
-  std::vector<std::pair<TargetFit, ExtendedVector>> fits(statistics.targets());
-  parallel_for(shared ? execution : Execution{1}, statistics.targets(),
-               [&](Index k, int) { fits[k] = fitter.fit(k); });
-  return fits;
+  const NormalEquations equations(statistics, options.fit_intercept);
+  require_rows_beyond(statistics, options.fit_intercept, 0);
+  if (options.prior == Prior::ard) {
+    std::vector<SolvedTarget> fits(statistics.targets());
+    for (Index k = 0; k < statistics.targets(); ++k) {
+      fits[k] = fit_relevance(statistics, equations, k, options, execution);
+    }
+    return fits;
+  }
+  Spectrum spectrum =
+      decompose(equations, prior_scales(statistics, options), execution, options.hurried);
+  if (options.prior_variance == infinity) {
+    require_independent_columns(spectrum);
+    if (!options.noise_variance)
+      require_rows_beyond(statistics, options.fit_intercept, spectrum.rank());
+  }
+  return Fitter(equations, std::move(spectrum), options, statistics.weight().hi).fit_all(execution);
 }
 
 }  // namespace
@@ -241,16 +251,15 @@ std::vector<double> TargetFit::prior_variances() const {
   return result;
 }
 
-Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& options,
-                     const Execution& execution)
-    : options_(options), weight_(statistics.weight().hi) {
-  options.check();
-  auto solved = fit_targets(statistics, options_, contrasts(), execution);
-  centre_ = centre_of(statistics, options.fit_intercept);
-  for (Index k = 0; k < statistics.targets(); ++k) {
+template <class Means>
+Posterior::Posterior(const Means& means, const PosteriorOptions& options,
+                     std::vector<SolvedTarget> solved)
+    : options_(options),
+      weight_(means.weight().hi),
+      centre_(centre_of(means, options.fit_intercept)) {
+  for (Index k = 0; k < means.targets(); ++k) {
     auto& [fit, w] = solved[k];
-    const auto [level, intercept] =
-        place_line(statistics, features() + k, options.fit_intercept, w);
+    const auto [level, intercept] = place_line(means, features() + k, options.fit_intercept, w);
     fit.intercept = intercept;
     const auto finite = [](double value) { return std::isfinite(value); };
     if (!finite(fit.intercept) || !std::ranges::all_of(fit.coefficients, finite) ||
@@ -260,6 +269,30 @@ Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& optio
     }
     levels_.push_back(level);
     fits_.push_back(std::move(fit));
+  }
+}
+
+Posterior::Posterior(const Statistics& statistics, const PosteriorOptions& options,
+                     const Execution& execution)
+    : Posterior(statistics, options, fit_targets(statistics, options, execution)) {}
+
+std::optional<Posterior> Posterior::of_wide_rows(const Rows& x, const Rows& y, const Rows* weights,
+                                                 const PosteriorOptions& options,
+                                                 const Execution& execution) {
+  options.check();
+  if (weights != nullptr) require_one_per_row(*weights, x, "weights");
+  require(y.size() == x.size(), "the number of rows of y", "that of X", y.size());
+  if (options.prior == Prior::ard || options.prior_variance == infinity) return std::nullopt;
+  WideRows rows(x, y, weights, options.fit_intercept, options.prior != Prior::isotropic, execution);
+  if (!(rows.weight().hi > 1)) return std::nullopt;
+  std::optional<Spectrum> spectrum = rows.decompose(execution);
+  if (!spectrum) return std::nullopt;
+  try {
+    return Posterior(
+        rows, options,
+        Fitter(rows, *std::move(spectrum), options, rows.weight().hi).fit_all(execution));
+  } catch (const NumericalError&) {
+    return std::nullopt;
   }
 }
 

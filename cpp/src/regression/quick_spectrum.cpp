@@ -42,7 +42,7 @@ class QuickSpectrum {
     if (size < (hurried ? 1 : 8) || size >= equations_.rank_limit()) return std::nullopt;
     // The careful way is cheap for few columns, so there it gives way only if little is lost.
     const bool few = size < fewest_lapack_columns;
-    const double least_ratio = !few ? 1e-6 : hurried ? 1e-4 : 1e-2;
+    const double least_ratio = !few ? least_quick_ratio : hurried ? 1e-4 : 1e-2;
     const double margin = !few ? 1e9 : hurried ? 1e11 : 3e13;
     if (!diagonalise(execution)) return std::nullopt;
     const double largest = values_.back();

@@ -7,6 +7,9 @@
 
 namespace pacbayes {
 
+// Eigenvalues that doubles find are used down to this share of the largest.
+constexpr double least_quick_ratio = 1e-6;
+
 // The features whose scale is positive.
 std::vector<Index> free_features(const std::vector<double>& scales);
 

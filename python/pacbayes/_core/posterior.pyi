@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 from pacbayes._base.arrays import Blocks, FloatArray
+from pacbayes._core.linear import LinearModel
 from pacbayes._core.statistics import Sums
 
 class CentredEffects:
@@ -22,6 +23,10 @@ class Options:
         lam: float | None,
         /,
     ) -> None: ...
+
+def fit_wide_rows(
+    x: Blocks, y: Blocks, weights: Blocks | None, options: Options, threads: int, /
+) -> tuple[list[dict[str, Any]], list[LinearModel], float] | None: ...
 
 class Solution:
     def __init__(self, sums: Sums, options: Options, threads: int, /) -> None: ...

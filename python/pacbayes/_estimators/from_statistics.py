@@ -110,7 +110,7 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         with lock_of(self):
             if hasattr(self, "_fit"):
                 seen = self._fit.statistics
-                statistics._accept(seen._sums, seen.feature_names, seen._flat_target)
+                statistics._accept(seen._held, seen.feature_names, seen._flat_target)
                 statistics._design = seen._design
                 is_typed = seen._design and seen._design.is_plain
                 if not (

@@ -1,12 +1,14 @@
 """The posterior behind BayesianRegressor, without scikit-learn's import time."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from pacbayes._base.archive import State
 from pacbayes._base.arrays import (
+    Blocks,
     FloatArray,
     as_columns,
     flag,
@@ -22,6 +24,7 @@ from pacbayes._design.table_design import TableDesign, needs_references
 from pacbayes._fit.contrasts import LinearCoefficients, numbered_names
 from pacbayes._fit.effects import Centring, Effects
 from pacbayes._fit.summary import Summary
+from pacbayes._fit.wide import WideFit
 from pacbayes._tables.statistics import Statistics
 
 PRIORS = ("scaled", "isotropic", "g", "ard")
@@ -86,7 +89,12 @@ class Posterior:
 
     def solve(self) -> Self:
         """Solve now, so that errors and warnings come here."""
-        self._solution()
+        if not self._fits:
+            targets = range(self.statistics.n_targets)
+            fits = self._wide.fits if self._wide else [*map(self._of_sums().describe, targets)]
+            if not self._warned:
+                self._warn(fits)
+            self._fits, self._warned = fits, True
         return self
 
     def under(self, design: TableDesign) -> Self:
@@ -95,22 +103,30 @@ class Posterior:
             return self
         twin = type(self)(self.statistics._under(design), self.options, self._threads or None)
         twin._solved, twin._fits, twin._warned = self._solved, self._fits, self._warned
+        if twin.statistics.n_features == self.statistics.n_features:
+            twin._wide = self._wide
         return twin
 
-    def _solution(self) -> core.Solution:
+    @cached_property
+    def _wide(self) -> WideFit | None:
+        return WideFit.of(self.statistics, self._core_options, self._threads)
+
+    def _of_sums(self) -> core.Solution:
         if self._solved is None:
             with locate(self.statistics.feature_names):
-                solution = core.Solution(self.statistics._sums, self._core_options, self._threads)
-            self._fits = [solution.describe(k) for k in range(self.statistics.n_targets)]
-            if not self._warned:
-                self._warn()
-            self._solved, self._warned = solution, True
+                self._solved = core.Solution(
+                    self.statistics._sums, self._core_options, self._threads
+                )
         return self._solved
 
-    def _warn(self) -> None:
+    def _solution(self) -> core.Solution:
+        """With its spread, which costs a wide fit far more than the rest did."""
+        return self.solve()._of_sums()
+
+    def _warn(self, fits: list[dict[str, Any]]) -> None:
         self.statistics._warn_of_shares()
-        for k, fit in enumerate(self._fits):
-            target = "the target" if len(self._fits) == 1 else f"target {k}"
+        for k, fit in enumerate(fits):
+            target = "the target" if len(fits) == 1 else f"target {k}"
             if fit["boundary"] in _ZERO_NOISE:
                 warn(
                     f"The evidence has no maximum at a positive noise variance, because "
@@ -150,7 +166,7 @@ class Posterior:
 
     @property
     def n_effective(self) -> float:
-        return self._solution().n_effective
+        return (self.solve()._wide or self._solution()).n_effective
 
     @property
     def temperature(self) -> float:
@@ -159,8 +175,14 @@ class Posterior:
         return self.n_effective / contrasts if contrasts > 0 else 1.0
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        mean, spread = self._on_rows(self._solution().predict, X, bool(return_std))
+        mean, spread = self._on_rows(self.solve()._moments, X, bool(return_std))
         return (mean, spread) if return_std else mean
+
+    def _moments(self, x: Blocks, with_spread: bool, threads: int) -> tuple[FloatArray, FloatArray]:
+        if self._wide is None:
+            return self._solution().predict(x, with_spread, threads)
+        mean = self._wide.predict(x, threads)
+        return mean, self._solution().predict(x, True, threads)[1] if with_spread else mean[:0]
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         return self._on_rows(self._solution().predict_interval, X, _as_level(level))
@@ -230,14 +252,18 @@ class Posterior:
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = (self.given, self.options, self._threads or None)
-        return type(self), arguments, {"_warned": self._warned}
+        return type(self), arguments, {"_warned": self._warned, "_wide": self._wide}
 
     def _to_state(self) -> State:
-        return {"statistics": self.given._to_state(), "options": self.options._asdict()}
+        state = {"statistics": self.given._to_state(), "options": self.options._asdict()}
+        return {**state, "wide": self._wide.to_state()} if self._wide else state
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        return cls(Statistics._from_state(state["statistics"]), Options(**state["options"]))
+        posterior = cls(Statistics._from_state(state["statistics"]), Options(**state["options"]))
+        if "wide" in state:
+            posterior._wide = WideFit.from_state(state["wide"], posterior.statistics)
+        return posterior
 
 
 def _as_level(level: Any) -> float:

@@ -21,6 +21,7 @@ from pacbayes._design.design import level_ranges
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.inputs import INCOMPLETE, advising_on_blanks, as_source
 from pacbayes._design.table_design import TableDesign
+from pacbayes._tables.wide_rows import WideRows
 
 PRECISIONS = ("auto", "double", "extended")
 _MOST_HALVINGS = 500
@@ -30,6 +31,8 @@ class Statistics:
     """All that Gaussian linear regression needs from the rows, gathered in one pass.
 
     Its size depends on the number of columns alone. Statistics of separate rows add with ``+``.
+    While an array has no more rows than columns, a copy of it is smaller, and stands in for the
+    sums until something needs them. Files and pickles always hold the sums.
 
     Parameters
     ----------
@@ -66,26 +69,30 @@ class Statistics:
         require_choice("precision", precision, PRECISIONS)
         self._precision, self._incomplete = precision, incomplete
         self._threads = thread_count(n_threads)
-        self._sums = Sums()
+        self._held: Sums | WideRows = Sums()
         self._names: tuple[str, ...] | None = None
         self._design: TableDesign | None = None  # what made the features of a table's columns
         self._flat_target = True  # y had one dimension, and so will the predictions
 
     @property
+    def _sums(self) -> Sums:
+        return self._held.sums() if isinstance(self._held, WideRows) else self._held
+
+    @property
     def n_samples(self) -> float:
         """The sum of the weights: an int when it is whole, as it is without weights."""
-        weight = self._sums.weight
+        weight = self._held.weight
         return int(weight) if weight.is_integer() and weight < 2**53 else weight
 
     @property
     def n_features(self) -> int:
         """The number of columns of X, with an indicator for each level of a category."""
-        return self._sums.features
+        return self._held.features
 
     @property
     def n_targets(self) -> int:
         """The number of columns of y."""
-        return self._sums.targets
+        return self._held.targets
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -102,7 +109,7 @@ class Statistics:
         with lock_of(self), advising_on_blanks():
             source = self._source(X, y, sample_weight)
             if type(source) is ArraySource:
-                self._add_batch(source.batch)
+                self._add_batch(source.batch, may_wait=True)
             else:
                 gather = partial(statistics_of_batch, self._precision, self._threads or None)
                 self._add(source.sum(gather, operator.add))
@@ -122,7 +129,7 @@ class Statistics:
         if isinstance(factor, bool) or not isinstance(factor, numbers.Real):
             raise ValueError(f"the factor must be from 0 to 1; got {factor!r}")
         with lock_of(self):
-            self._sums = self._sums.decayed(float(factor))
+            self._held = self._sums.decayed(float(factor))
         return self
 
     def _followed_by(self, half_life: float, X: Any, y: Any, sample_weight: Any) -> "Statistics":
@@ -133,12 +140,14 @@ class Statistics:
         total, _ = _faded_sum(half_life, (self, 0), added)
         return total
 
-    def _add_batch(self, batch: Batch) -> None:
+    def _add_batch(self, batch: Batch, *, may_wait: bool = False) -> None:
         X, y, weights = batch.X, batch.y, batch.weights
         require_same_names(self._names, X.names)
+        how = self._precision, self._threads
         with locate(X.names):
-            sums = self._sums.updated(X.blocks, y, weights, self._precision, self._threads)
-        self._accept(sums, X.names, y.ndim == 1)
+            rows = WideRows.of(self._held, batch, *how) if may_wait else None
+            held = rows or self._sums.updated(X.blocks, y, weights, *how)
+        self._accept(held, X.names, y.ndim == 1)
         self._design = self._design or batch.design
 
     def _add(self, other: "Statistics") -> None:
@@ -180,10 +189,12 @@ class Statistics:
         )
         return self._remap([*joined._index_in(own), *extra], names, level_ranges(joined.terms))
 
-    def _accept(self, sums: Sums, names: tuple[str, ...] | None, flat_target: bool) -> None:
-        if self._sums.targets == 0:
+    def _accept(
+        self, sums: Sums | WideRows, names: tuple[str, ...] | None, flat_target: bool
+    ) -> None:
+        if self._held.targets == 0:
             self._flat_target = flat_target
-        self._sums, self._names = sums, self._names or names
+        self._held, self._names = sums, self._names or names
 
     def __add__(self, other: "Statistics") -> Self:
         if not isinstance(other, Statistics):
@@ -214,7 +225,7 @@ class Statistics:
         twin = type(self)(
             precision=self._precision, n_threads=self._threads or None, incomplete=self._incomplete
         )
-        twin._accept(self._sums, self._names, self._flat_target)
+        twin._accept(self._held, self._names, self._flat_target)
         twin._design = self._design
         return twin
 
@@ -226,12 +237,12 @@ class Statistics:
 
     def _model_design(self, references: bool, fit_intercept: bool) -> TableDesign | None:
         """The design of a model of these rows, which puts a column's mean in its blanks."""
-        design, sums = self._design, self._sums
+        design = self._design
         if design is None or design.fills is not None:
             return design
         means = self._moments()[0] if design.fillable else np.empty(0)
         fills = {
-            column.name: sums.mean_of_present(j) if column.blanks else float(means[j])
+            column.name: self._sums.mean_of_present(j) if column.blanks else float(means[j])
             for column, j in design.fillable
         }
         return replace(design.with_references(fit_intercept) if references else design, fills=fills)
@@ -247,7 +258,7 @@ class Statistics:
         twin, fills = self.copy(), design.fills or {}
         if self.n_features == len(design.all_names):
             if values := [(j, fills[c.name]) for c, j in design.fillable if c.blanks]:
-                twin._sums = twin._sums.filled(values)
+                twin._held = twin._sums.filled(values)
             if design.references:
                 twin = twin._remap(design.used, design.names, level_ranges(design.terms))
         twin._names, twin._design = design.names, replace(design, fills=fills)
@@ -329,7 +340,7 @@ class Statistics:
         return self._wrap(sums, names, self._flat_target, self._precision)
 
     def _warn_of_shares(self) -> None:
-        warn_of_shares(self._sums.weight, self._sums.rows)
+        warn_of_shares(self._held.weight, self._held.rows)
 
     def _moments(self) -> tuple[FloatArray, FloatArray]:
         """The means and standard deviations of the features, and then of the targets."""

@@ -25,6 +25,8 @@ class NormalEquations {
   DoubleDouble operator()(Index i, Index j) const {
     return entries_[triangle_index(std::max(i, j), std::min(i, j))];
   }
+  // The root of the column's sum of squares, in its own units.
+  double length(Index column) const { return std::sqrt((*this)(column, column).hi) / unit(column); }
   // As Statistics::error, in the scaled units.
   double error(Index column) const { return errors_[column]; }
   // Its root in the column's own units, with the rounding of double-double itself.

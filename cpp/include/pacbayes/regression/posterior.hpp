@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "pacbayes/linear/linear_model.hpp"
@@ -65,6 +66,13 @@ class Posterior {
   Posterior(const Statistics& statistics, const PosteriorOptions& options,
             const Execution& execution = {});
 
+  // The same fit to no more rows than features, from the products of the rows with each other. It
+  // has no spread: covariances, draws and intervals throw InputError. Nothing if these rows or
+  // options need the statistics, as bad values do. `weights` is null or one column.
+  static std::optional<Posterior> of_wide_rows(const Rows& x, const Rows& y, const Rows* weights,
+                                               const PosteriorOptions& options,
+                                               const Execution& execution = {});
+
   const PosteriorOptions& options() const { return options_; }
   Index features() const { return std::ssize(centre_); }
   Index targets() const { return std::ssize(fits_); }
@@ -89,6 +97,10 @@ class Posterior {
   Matrix draws(Index k, const Rows& normals) const;
 
  private:
+  template <class Means>
+  Posterior(const Means& means, const PosteriorOptions& options,
+            std::vector<std::pair<TargetFit, ExtendedVector>> solved);
+
   PosteriorOptions options_;
   double weight_;
   std::vector<double> centre_;
