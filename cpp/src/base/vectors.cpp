@@ -1,9 +1,26 @@
 #include "kernels/vectors.hpp"
 
+#include <sys/mman.h>
+
 #include "pacbayes/base/extended_vector.hpp"
 #include "pacbayes/base/matrix.hpp"
 
 namespace pacbayes {
+
+std::vector<double> zero_vector(Index size) {
+  std::vector<double> values;
+  values.reserve(size);
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = 1 << 21;
+  if (const std::size_t bytes = size * sizeof(double); bytes >= 2 * huge_page) {
+    const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(values.data()) % huge_page;
+    madvise(values.data() + skipped / sizeof(double), (bytes - skipped) / huge_page * huge_page,
+            MADV_HUGEPAGE);
+  }
+#endif
+  values.resize(size);
+  return values;
+}
 
 double dot(const double* x, const double* y, Index size) {
   return kernels::vectors().dot(x, y, size);

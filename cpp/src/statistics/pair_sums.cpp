@@ -37,7 +37,7 @@ BandPairs::BandPairs(const Rows& data, bool weighted) : weighted_(weighted) {
     }
     first += group.columns;
   }
-  sums_.resize(for_each_table([](const Table&) {}));
+  sums_ = zero_vector(for_each_table([](const Table&) {}));
 }
 
 void BandPairs::add(const CompactPanel& block, const double* weights) {
@@ -118,7 +118,7 @@ SparsePairs::SparsePairs(const Rows& data) {
       starts_.push_back(starts_.back() + (group.layout == Layout::sparse ? size : 0));
     }
   }
-  sums_.resize(starts_.back());
+  sums_ = zero_vector(starts_.back());
 }
 
 void SparsePairs::add(const CompactPanel& block, const double* weights) {

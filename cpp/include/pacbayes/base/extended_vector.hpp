@@ -11,7 +11,7 @@ namespace pacbayes {
 class ExtendedVector {
  public:
   ExtendedVector() = default;
-  explicit ExtendedVector(Index size) : hi(size), lo(size) {}
+  explicit ExtendedVector(Index size) : hi(zero_vector(size)), lo(zero_vector(size)) {}
 
   Index size() const { return std::ssize(hi); }
   DoubleDouble operator[](Index i) const { return {hi[i], lo[i]}; }

@@ -12,12 +12,15 @@ namespace pacbayes {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
+// Large ones ask for huge pages, as NumPy's do: faults cost a wide solve a tenth of its time.
+std::vector<double> zero_vector(Index size);
+
 // An owned, dense, row-major matrix that starts as zeros.
 class Matrix {
  public:
   Matrix() = default;
   Matrix(Index rows, Index columns)
-      : rows_(rows), columns_(columns), values_(static_cast<std::size_t>(rows * columns)) {}
+      : rows_(rows), columns_(columns), values_(zero_vector(rows * columns)) {}
 
   Index rows() const { return rows_; }
   Index columns() const { return columns_; }
