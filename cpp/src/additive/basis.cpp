@@ -87,6 +87,10 @@ Border Basis::apply(const Border& old, Index width, Index columns) const {
         border.values.resize(border.values.size() + size * width);
       }
       double* out = &border.values[border.values.size() - size * width];
+      if (width == 1) {
+        add_multiple(factors[i] * values[0], mix.row(i - first), out, size);
+        continue;
+      }
       for (Index a = 0; a < width; ++a) {
         const double value = factors[i] * values[a];
         for (Index j = 0; j < size; ++j) out[j * width + a] += value * mix(i - first, j);

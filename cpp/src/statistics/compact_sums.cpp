@@ -174,7 +174,8 @@ class CompactSummer {
   std::vector<std::pair<Index, double>> entries_;
 };
 
-// Long enough that adding up a chunk's triangle is a small part of its work.
+// Long enough that adding up a chunk's triangle is a small part of its work, and shorter where
+// that would leave too few to share out.
 Index compact_chunk_rows(const CompactPass& pass) {
   CompactPanel block(pass.data, std::min<Index>(64, pass.data.size()));
   block.load(0, std::min<Index>(64, pass.data.size()));
@@ -182,8 +183,9 @@ Index compact_chunk_rows(const CompactPass& pass) {
   for (const Band& band : block.bands()) values += band.width;
   const Index work =
       1 + triangle_size(values) + values * pass.stride + triangle_size(pass.stride) / 8;
-  const Index rows = 32 * triangle_size(pass.data.columns()) / work;
-  return std::clamp<Index>(rows / compact_rows, 4, 128) * compact_rows;
+  const Index break_even = triangle_size(pass.data.columns()) / work;
+  const Index rows = std::clamp(ceil_divide(pass.data.size(), 4), 8 * break_even, 32 * break_even);
+  return std::clamp<Index>(ceil_divide(rows, compact_rows), 4, 128) * compact_rows;
 }
 
 void add_compact_chunks(const CompactPass& pass, const Execution& execution,

@@ -42,7 +42,8 @@ class LinearModel {
 };
 
 // One thread's view of a block of rows under a model, which must outlive it. Scoring and predicting
-// share it, so a certificate counts the very numbers that predict returns.
+// share it, so a certificate counts the very numbers that predict returns. kernels/chosen, a
+// shortcut for scoring, must give the same bits.
 class ModelBlock {
  public:
   static constexpr Index capacity = Panel::default_capacity;
