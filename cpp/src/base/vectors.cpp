@@ -14,8 +14,8 @@ std::vector<double> zero_vector(Index size) {
   constexpr std::size_t huge_page = 1 << 21;
   if (const std::size_t bytes = size * sizeof(double); bytes >= 2 * huge_page) {
     const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(values.data()) % huge_page;
-    madvise(values.data() + skipped / sizeof(double), (bytes - skipped) / huge_page * huge_page,
-            MADV_HUGEPAGE);
+    madvise(reinterpret_cast<std::byte*>(values.data()) + skipped,
+            (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
   }
 #endif
   values.resize(size);
