@@ -31,7 +31,17 @@ def assert_near(statistics, expected, tolerance):
 @pytest.mark.parametrize(("precision", "tolerance"), [("double", 3e-15), ("extended", 1e-28)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_kernels_match_exact_arithmetic(instruction_set, precision, tolerance, weighted):
-    for n, d in [(1, 1), (1101, 1), (7, 2), (600, 3), (300, 4), (257, 5), (40, 8), (33, 13), (19, 22)]:
+    for n, d in [
+        (1, 1),
+        (1101, 1),
+        (7, 2),
+        (600, 3),
+        (300, 4),
+        (257, 5),
+        (40, 8),
+        (33, 13),
+        (19, 22),
+    ]:
         X, y = linear_data(n, d, seed=n)
         weights = np.random.default_rng(d).uniform(0.1, 3, n) if weighted else None
         statistics = pb.Statistics(precision=precision).update(X, y, weights)

@@ -43,7 +43,7 @@ def hostile_frame():
 
 
 @pytest.mark.parametrize(
-    ("line", "plots"), [("fit", 3), ("select", 4), ("certify --target-range -20 20", 4)]
+    ("line", "plots"), [("fit", 7), ("select", 7), ("certify --target-range -20 20", 8)]
 )
 def test_a_page_is_whole_and_keeps_names_as_text(tmp_path, line, plots):
     data, report = written(hostile_frame(), tmp_path / "a.csv"), tmp_path / "a.html"
@@ -61,7 +61,7 @@ def test_a_page_is_whole_and_keeps_names_as_text(tmp_path, line, plots):
     assert len(page.drawings()) == plots
     assert any(set(HOSTILE) <= set(texts) for texts in page.drawings())
     # Selection integrates the noise out, so its two terms do not add up to the evidence.
-    assert any("at this noise variance" in texts for texts in page.drawings()) == (line == "select")
+    assert any("integrates the noise out" in text for text in page.texts["p"]) == (line == "select")
 
 
 def test_the_page_has_the_printed_numbers(tmp_path):
@@ -80,7 +80,8 @@ def test_written_csv_holds_no_formula(tmp_path):
     run("fit", data, "-t", "y", "--columns", "x", "-o", tmp_path / "a.model")
     arguments = ("predict", tmp_path / "a.model", data, "--keep", "1,2,3")
     header, *rows = csv.reader(io.StringIO(run(*arguments).out))
-    assert header == ["'=1+1", "^a.*$", "note (input)", "prediction", "probability", "note"]
+    assert header[:6] == ["'=1+1", "^a.*$", "note (input)", "prediction", "probability", "note"]
+    assert header[6:] == ["probability_=yes", "probability_no"]
     assert [row[0] for row in rows[:7]] == [f"'{cell}" for cell in cells[:4]] + cells[4:]
     assert rows[-1][3] == "'=yes"
     assert [row["=1+1"] for row in run_json(*arguments)["predictions"][:7]] == cells
@@ -123,4 +124,6 @@ def test_an_additive_page_draws_its_terms_and_keeps_names_as_text(tmp_path):
     run("fit", data, "-t", "<b>$y$", "--additive", *pair, "--report", report)
     page = Page(report.read_text(encoding="utf-8"))
     assert not {"script", "b"} & set(page.tags)
-    assert {*HOSTILE, "$a$", "$\\x$", "<b>"} <= set(page.drawings()[0])
+    assert {*HOSTILE, "$a$", "$\\x$", "<b>"} <= {
+        text for texts in page.drawings() for text in texts
+    }

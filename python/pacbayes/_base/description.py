@@ -19,6 +19,7 @@ class Figure(NamedTuple):
     arguments: Mapping[str, Any]
     bars: int  # the height, as a number of bars
     in_notebooks: bool = False  # whether it says enough to be worth the wait there too
+    alternative: str = ""  # for those who cannot see it, if it has no caption
 
 
 class Section(NamedTuple):

@@ -11,6 +11,7 @@ from pacbayes._cli.update import unused_levels
 from pacbayes._data.columns import BOOLEAN
 from pacbayes._data.errors import listed
 from pacbayes._design.table_design import TableDesign
+from pacbayes._evaluation.own_rows import checks_of
 from pacbayes._fit.posterior import Options
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts, TableModel
@@ -89,10 +90,12 @@ def _linear(arguments: Namespace, progress: Progress) -> tuple[TableModel, Table
     table = inference.open_table(arguments, progress)
     if table.has_class_target:
         return _logistic(table, options, arguments.threads), table
-    statistics = table.statistics(precision=arguments.precision, n_threads=arguments.threads)
+    statistics, sample = fitting.statistics_of(table, None, arguments.precision, arguments.threads)
     progress.begin("solving")
     design, counts = TableDesign(table.encoding), RowCounts.of(table)
-    return fitting.regression(design, statistics, counts, options, arguments.threads), table
+    model = fitting.regression(design, statistics, counts, options, arguments.threads)
+    model._checks = checks_of(model, sample)
+    return model, table
 
 
 def _logistic(table: Table, options: Options, n_threads: int | None) -> TableModel:

@@ -25,7 +25,7 @@ def deliver(
     `asked` are further results, by their keys in the JSON.
     """
     notes = [with_flags(note) for note in notes]
-    context = Context(arguments.level, brief=False)
+    context = Context(arguments.level, brief=False, for_command=True)
     found = _with_estimates(model._description(context), asked)
     values = found.values() | {key: each.to_dict() for key, each in asked.items()}
     values["notes"] = [*notes, *values.get("notes", ())]
@@ -61,6 +61,9 @@ def publish(
         if arguments.output:
             save(result, arguments.output)
         files.print_last(text, arguments.report, arguments.output)
+    if any(section.is_warning for section in (*found.opening, *found.sections)):
+        where = '"warnings"' if arguments.json else '"Warning", near the top,'
+        console.say(f"warning: the model does not fit these rows well. See {where} for what to do")
     if arguments.report:
         console.say(f"wrote the report to {arguments.report}")
     if arguments.output:

@@ -6,6 +6,7 @@ from pacbayes._cli import files, results
 from pacbayes._cli.console import Progress, UsageError
 from pacbayes._data.errors import listed
 from pacbayes._design.table_design import Polynomial, TableDesign, round_centre
+from pacbayes._evaluation.own_rows import checks_of
 from pacbayes._fit.selection_options import SelectionOptions
 from pacbayes._saving import fitting
 from pacbayes._saving.table_model import RowCounts
@@ -21,13 +22,14 @@ def run(arguments: Namespace) -> None:
     with Progress("reading") as progress:
         table = files.open_table(arguments, progress)
         polynomial = _polynomial(table, arguments) if arguments.polynomial else None
-        statistics = fitting.statistics_of(
+        statistics, sample = fitting.statistics_of(
             table, polynomial, arguments.precision, arguments.threads
         )
         progress.begin("comparing models")
         design = TableDesign(table.encoding, polynomial)
         parameters = options._asdict() | {"n_threads": arguments.threads}
         model = fitting.average(design, statistics, RowCounts.of(table), parameters)
+        model._checks = checks_of(model, sample)
     results.deliver(model, arguments, table.notes)
 
 

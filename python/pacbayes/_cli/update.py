@@ -51,7 +51,7 @@ def _adder(
     if model._is_additive:
         part = fitting.like(model, table, threads)
         return lambda old: fitting.merged([old, part])
-    sums = fitting.statistics_of(table, model._design.polynomial, arguments.precision, threads)
+    sums, _ = fitting.statistics_of(table, model._design.polynomial, arguments.precision, threads)
     added = (table.encoding, sums, RowCounts.of(table))
     return lambda old: fitting.refit(old, [fitting.shard(old, arguments.model), added], threads)
 

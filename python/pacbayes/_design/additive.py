@@ -16,6 +16,8 @@ from pacbayes._data.sources import Batch
 from pacbayes._design.additive_terms import (
     FIXED,
     GROUP,
+    PAIR,
+    RULES,
     AdditiveTerm,
     Product,
     Values,
@@ -63,6 +65,11 @@ class AdditiveDesign(Design):
     @property
     def has_fixed_terms(self) -> bool:
         return any(term.kind == FIXED for term in self.addends)
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether some terms were chosen by looking at the targets."""
+        return any(term.kind in (PAIR, RULES) for term in self.addends)
 
     @property
     def rows_at_once(self) -> int:

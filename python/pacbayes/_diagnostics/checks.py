@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from pacbayes._base.archive import State, typed
 from pacbayes._base.arrays import FloatArray
-from pacbayes._diagnostics.findings import REMEDIES, Finding
+from pacbayes._diagnostics.findings import REMEDIES, Finding, Setting
 from pacbayes._diagnostics.scores import Figures, Points
 
 
@@ -20,7 +20,7 @@ class Shown(NamedTuple):
     figures: Figures
     labels: Sequence[Any]  # of the classes, if there are any
     level: float | None  # of the intervals
-    target: str | None
+    setting: Setting
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,11 @@ class Digest:
 class Checks:
     """The rows wait until a result is asked for, so that a fit pays only for their copy."""
 
-    def __init__(self, examine: Callable[[], tuple[Digest, Shown]] | Digest) -> None:
+    def __init__(
+        self, examine: Callable[[], tuple[Digest, Shown]] | Digest, *, is_costly: bool = False
+    ) -> None:
+        """Costly checks are not made just to be saved."""
+        self._is_costly = is_costly
         self._found: Any = (examine, None) if isinstance(examine, Digest) else examine
 
     def _results(self) -> tuple[Digest, Shown | None]:
@@ -70,7 +74,8 @@ class Checks:
         return self.from_state, (self.to_state(),)
 
     def to_state(self) -> State:
-        return asdict(self.digest) | {"findings": [list(each) for each in self.digest.findings]}
+        digest = Digest() if self._is_costly and callable(self._found) else self.digest
+        return vars(digest) | {"findings": [list(each) for each in digest.findings]}
 
     @classmethod
     def from_state(cls, state: State) -> Self:

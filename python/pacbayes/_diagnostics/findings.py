@@ -32,6 +32,10 @@ class Setting(NamedTuple):
     formula: str | None = None
     response: str | None = None  # the formula's left side, if that transforms the target
 
+    @property
+    def expects_even_spread(self) -> bool:
+        return self.response is None and self.family in (None, "gaussian")
+
 
 class Remedy(NamedTuple):
     """Its words and its code, for Python and then for the command line. {} is the argument."""
@@ -43,11 +47,12 @@ class Remedy(NamedTuple):
 
 
 _LOG = "Try a log target, in an additive model."
-_BY_FORMULA = "Give 'pacbayes fit' this in place of --target, and of any --columns or --drop:"
+_BY_FORMULA = "Fit again with this in place of --target, and of any --columns or --drop:"
 _ADDITIVE = "Try the additive model, which finds curves and interactions by itself."
 _WIDTH = "For intervals whose width follows the row, certify them."
 _COUNTS = "Try the negative binomial family, which lets counts vary more."
 _CLASSES = "A target of 0 and 1 needs a model of classes."
+_PROBABILITIES = "A threshold on its probability would find more, so try a model that has those."
 _THRESHOLD = (
     "The likeliest class is seldom a rare one. To find more of it, at the price of false alarms, "
     "put a threshold on its probability. Choose that on rows that the model has not seen"
@@ -62,7 +67,7 @@ REMEDIES = {
     "additive": Remedy(
         f"{_ADDITIVE} Fit this to the same rows:",
         "pacbayes.Additive{}()",
-        f"{_ADDITIVE} Give 'pacbayes fit' this, with --target and without --formula:",
+        f"{_ADDITIVE} Fit again with this and --target, and no --formula:",
         "--additive",
     ),
     "intervals": Remedy(
@@ -82,6 +87,12 @@ REMEDIES = {
         "pacbayes.BayesianLogisticClassifier()",
         f"{_CLASSES} Fit again with:",
         "--categorical {}",
+    ),
+    "probabilities": Remedy(
+        f"{_PROBABILITIES} Fit this to the same rows:",
+        "pacbayes.AdditiveClassifier()",
+        f"{_PROBABILITIES} Run 'pacbayes fit' on the same rows, with:",
+        "--additive",
     ),
     "threshold": Remedy(
         f"{_THRESHOLD}:",
@@ -125,7 +136,7 @@ def as_sections(findings: Sequence[Finding], for_command: bool) -> list[Section]
 
 def of_numbers(points: Points, level: float | None, setting: Setting) -> list[Finding]:
     is_gaussian = setting.family in (None, "gaussian")
-    takes_log = is_gaussian and setting.response is None and points.least_target >= 0
+    takes_log = setting.expects_even_spread and points.least_target >= 0
     problems = {
         "negative": _negative(points) if takes_log else None,
         "spread": _spread(points, level) if is_gaussian else _wild_counts(points, level, setting),
@@ -148,9 +159,15 @@ def of_numbers(points: Points, level: float | None, setting: Setting) -> list[Fi
 
 
 def of_classes(
-    figures: Figures, labels: Sequence[Any], points: Points | None, setting: Setting
+    figures: Figures,
+    labels: Sequence[Any],
+    has_probabilities: bool,
+    points: Points | None,
+    setting: Setting,
 ) -> list[Finding]:
     found = list(_missed_classes(figures, labels, setting))
+    if not has_probabilities:
+        found = [Finding(f.kind, f.problem, "probabilities") for f in found]
     if points and (problem := _curve(points, setting)):
         found.append(Finding("curve", problem, "additive", "Classifier"))
     return found
@@ -226,7 +243,8 @@ def _missed_classes(figures: Figures, labels: Sequence[Any], setting: Setting) -
         n = round(share * figures["rows"])
         if n == 0 or share >= 0.5 / len(labels) or bounds.holdout(recall, n, 10 * _CHANCE) >= 0.5:
             continue
-        column, positive = shlex.quote(f"probability_{label}"), shlex.quote(f"--positive={label}")
+        text = str(label).lower() if isinstance(label, bool) else label  # as `predict` spells it
+        column, positive = shlex.quote(f"probability_{text}"), shlex.quote(f"--positive={text}")
         yield Finding(
             "rare_class",
             f"The rare class {label!r} is mostly missed: it has {percent(share)} of the rows, and "

@@ -16,6 +16,10 @@ HELD_FIXED = (
     "Leave-one-out scores each row by the fit without it. The prior, the noise variance and the "
     "model's columns stay as all the rows chose them."
 )
+_SECOND_TRY = (
+    "The certificate holds all the same. But a model that is chosen after reading this has seen "
+    "these rows: certify it on others, or share delta among the attempts."
+)
 _MOST_NAMED, _MOST_DRAWN = 5, 20
 
 
@@ -28,6 +32,7 @@ class Quality(NamedTuple):
     importances: Mapping[str, float] = {}  # each term's standard deviation over the rows
     outcome: str = "prediction"  # what the terms add up to
     scale: str | None = None  # what `error` is of, if that is not the target as it stands
+    is_searched: bool = False  # whether terms were chosen by looking at the targets
 
     @property
     def digest(self) -> Digest:
@@ -55,6 +60,7 @@ class Quality(NamedTuple):
         elif digest.rows:
             found = {"rmse": json_number(digest.rmse), "r2": json_number(digest.r2)}
         return found | {
+            **({"rmse_of": self.scale} if self.scale and self.error else {}),
             "leave_one_out": self.left_out(),
             "importances": {name: json_number(size) for name, size in self.importances.items()},
             "rows_checked": digest.rows,
@@ -71,9 +77,14 @@ class Quality(NamedTuple):
 
     def opens(self, found: Description, for_command: bool) -> Description:
         """`found`, with these sections and values first."""
-        proven = [] if found.verdict else [no_certificate(for_command)]
+        sections = self.sections(for_command)
+        if found.verdict:
+            sections = [
+                s._replace(notes=[*s.notes[:-1], _SECOND_TRY, s.notes[-1]]) if s.is_warning else s
+                for s in sections
+            ]
         return found._replace(
-            opening=[*self.sections(for_command), *proven],
+            opening=sections if found.verdict else [*sections, no_certificate(for_command)],
             values=lambda: found.values() | self.values(for_command),
         )
 
@@ -104,6 +115,7 @@ class Quality(NamedTuple):
             lead = in_words(left_out["rmse"], left_out["r2"], self.scale)
             notes = [*self._on_leaving_out(for_command)]
             if self.scale and math.isfinite(digest.rmse):
+                lead += f" In the target's own units it is about {rough(digest.rmse)}."
                 rows = [(f"{name}, of {self.scale}", *rest) for name, *rest in rows]
                 name = "leave-one-out, in the target's units"
                 rows.append((name, digest.rmse, json_number(digest.r2)))
@@ -116,7 +128,7 @@ class Quality(NamedTuple):
         elif not digest.findings:
             notes.append(f"The checks found no fault in {some}.")
         shown = self.checks and self.checks.shown
-        panels = plots(shown, digest.is_left_out) if shown else ()
+        panels = plots(shown, digest.is_left_out, is_seen=True) if shown else ()
         return Section(HOW_GOOD, header, rows, notes, lead=lead, panels=panels)
 
     def _on_leaving_out(self, for_command: bool) -> Sequence[str]:
@@ -124,7 +136,12 @@ class Quality(NamedTuple):
         if not digest.is_whole:
             whole = "pacbayes.evaluate(model, X, y, leave_one_out=True)"
             whole = "'pacbayes evaluate MODEL FILE --leave-one-out'" if for_command else whole
-            notes.append(f"It is estimated from {digest.rows:,} rows. For all, use {whole}.")
+            notes.append(
+                f"It is estimated from {digest.rows:,} rows, and can miss a few that lie far out. "
+                f"For all of them, use {whole}."
+            )
+        if self.is_searched:
+            notes.append("It is too low, since pairs and rules were found in all these rows.")
         if digest.undetermined:
             rows = counted(digest.undetermined, "row")
             notes.append(f"It is too low: it skips {rows} of which the other rows say nothing.")
@@ -142,8 +159,10 @@ class Quality(NamedTuple):
             "Columns that move together can cancel, or share the credit."
         )
         names, values = zip(*sizes[:_MOST_DRAWN], strict=True)
-        arguments = {"names": names, "values": values, "unit": f"its part of the {self.outcome}"}
-        figure = Figure("How far each term moves it.", "_estimates.bars", arguments, len(names))
+        arguments = {"names": names, "values": values, "unit": "standard deviation"}
+        figure = Figure(
+            f"How far each term moves the {self.outcome}.", "_estimates.bars", arguments, len(names)
+        )
         lead = f"In order: {named}{more}."
         return Section(
             "What matters", notes=[note], figure=figure if names[1:] else None, lead=lead
@@ -179,12 +198,13 @@ def judged_class(labels: Sequence[Any]) -> str:
     return repr(labels[1]) if len(labels) == 2 else "the likeliest class"
 
 
-def plots(shown: Shown, is_left_out: bool = False) -> list[Figure]:
+def plots(shown: Shown, is_left_out: bool = False, *, is_seen: bool = False) -> list[Figure]:
     points, captions = shown.points, {}
     if shown.labels and shown.figures["calibration"]:
-        captions["calibration"] = "Probabilities that can be trusted lie on the diagonal."
+        seen = " On the rows of its own fit, a flexible model looks too cautious." * is_seen
+        captions["calibration"] = f"Probabilities that can be trusted lie on the diagonal.{seen}"
     if shown.labels:
-        captions["recall"] = "The share of each class that is found, and of its predictions right."
+        captions["recall"] = "How much of each class is found, and how often its call is right."
     elif points:
         some = f" A sample of {len(points.y):,} rows." * (len(points.y) < points.n_rows)
         own = " Each row is predicted without itself." * is_left_out

@@ -1,15 +1,17 @@
 """A sample of bounded size, which costs a pass next to nothing and needs no row's position."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pacbayes._base.arrays import Columns, FloatArray
 from pacbayes._base.blocks import Category, SparseRows, width_of
-from pacbayes._data.sources import ArraySource, Batch, Source
+from pacbayes._data.sources import ArraySource, Batch, MappedSource, Source
 from pacbayes._design.recoding import narrowed, recoded
 from pacbayes._design.table_design import TableDesign
 
@@ -18,7 +20,7 @@ Result = TypeVar("Result")
 # A pass that only sums its rows is so quick that a larger sample would show in its time.
 ROWS_BESIDE_SUMS, MOST_ROWS = 2_000, 10_000
 _FEWEST_ROWS, _MOST_VALUES = 200, 2**18
-_MOST_TARGETS_SEARCHED = 2**17
+_MANY_ROWS, _RUN = 2**18, 8
 _JITTER = np.random.RandomState(0).random_sample(MOST_ROWS)
 
 
@@ -29,25 +31,33 @@ class Sample(NamedTuple):
     keys: tuple[FloatArray, ...]  # uniform; the rows with the least stay. A merge draws them
     n_rows: int
     limit: int
-    least_target: float
+    least_target: float  # of all the rows, or inf if only the sample's are known
 
     @classmethod
-    def of(cls, batch: Batch, most: int = MOST_ROWS, *, in_a_pass: bool = True) -> Self:
-        """A copy of one row from each of equal stretches."""
-        n, limit = batch.X.n_rows, min(max(_MOST_VALUES // _width(batch.X), _FEWEST_ROWS), most)
-        rows = np.arange(min(n, limit) + 1) * n // max(min(n, limit), 1)
-        rows = rows[:-1] + (_JITTER[: len(rows) - 1] * (rows[1:] - rows[:-1])).astype(np.intp)
-        part = _rows(batch, rows)
-        searched = batch.y if in_a_pass or n <= _MOST_TARGETS_SEARCHED else part.y
-        return cls((part,), (), n, limit, float(searched.min(initial=np.inf)))
+    def of(cls, batch: Batch, most: int = MOST_ROWS) -> Self:
+        n, limit = batch.X.n_rows, _limit(batch.X, most)
+        part = _rows(batch, _spread_out(n, limit))
+        return cls((part,), (), n, limit, float(batch.y.min(initial=np.inf)))
 
     @classmethod
-    def of_source(cls, source: Source, most: int = MOST_ROWS) -> "Sample":
-        """Of rows in memory at once, and of others in one more pass."""
-        if isinstance(source, ArraySource):
-            return cls.of(source.batch, most, in_a_pass=False)
-        sample: Sample = source.reduce(partial(cls.of, most=most), Sample.merged)
-        return sample
+    def of_many(cls, batch: Batch, most: int) -> Self:
+        """Of arrays, whose fit takes milliseconds: few jumps through memory, and no search."""
+        X, limit = batch.X, _limit(batch.X, most)
+        n_runs = limit // _RUN
+        step = X.n_rows // n_runs
+        while math.gcd(step, 2 * 3 * 5 * 7 * 13) > 1:  # out of time with weeks, months and the like
+            step -= 1
+
+        def runs(values: Any) -> Any:
+            rest = values.shape[1:]
+            stretches = values[: n_runs * step].reshape(n_runs, step, *rest)
+            return stretches[:, step // 2 :][:, :_RUN].copy().reshape(n_runs * _RUN, *rest)
+
+        weights = None if batch.weights is None else runs(batch.weights)
+        blocks = tuple(map(runs, X.blocks)) if isinstance(X.blocks, tuple) else runs(X.blocks)
+        X = X._replace(blocks=blocks, n_rows=n_runs * _RUN)
+        part = Batch(X, runs(batch.y), weights, 0, batch.design)
+        return cls((part,), (), batch.X.n_rows, limit, math.inf)
 
     def merged(self, later: "Sample") -> "Sample":
         both = Sample(
@@ -90,11 +100,18 @@ class Sample(NamedTuple):
         return self._replace(parts=parts, keys=keys)
 
 
-class Sampling(Source):
-    """Another source, of which the first pass leaves a `sample`."""
+def sampled(source: Source, most: int = MOST_ROWS) -> tuple[Source, Callable[[], Sample | None]]:
+    """The same rows, and what gives a sample of them once they have been read. It takes no pass."""
+    if not isinstance(source, ArraySource):
+        sampling = _Sampling(source, most)
+        return sampling, lambda: sampling.sample
+    is_large = source.batch.X.n_rows > _MANY_ROWS and not source.batch.X.is_compact
+    return source, partial(Sample.of_many if is_large else Sample.of, source.batch, most)
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+
+class _Sampling(MappedSource):
+    def __init__(self, source: Source, most: int) -> None:
+        self._source, self._most, self.dropped = source, most, source.dropped
         self.sample: Sample | None = None
 
     def batches(self) -> Iterator[Batch]:
@@ -112,12 +129,16 @@ class Sampling(Source):
 
     def _beside(self, run: Any, function: Callable[[Batch], Result], merge: Any) -> Result:
         result: Result
-        result, self.sample = run(partial(_with_sample, function), partial(_merge_both, merge))
+        if self.sample is None:
+            both = partial(_with_sample, self._most, function), partial(_merge_both, merge)
+            result, self.sample = run(*both)
+        else:
+            result = run(function, merge)
         return result
 
 
-def _with_sample(function: Callable[[Batch], Result], batch: Batch) -> tuple[Result, Sample]:
-    result, sample = function(batch), Sample.of(batch, ROWS_BESIDE_SUMS)
+def _with_sample(most: int, function: Callable[[Batch], Result], batch: Batch) -> Any:
+    result, sample = function(batch), Sample.of(batch, most)
     if batch.design is not None and batch.X.n_columns > sample.limit and batch.X.is_compact:
         # Each piece of a file has levels of its own, which the sample must not keep alive.
         part = sample.parts[0]
@@ -130,16 +151,24 @@ def _merge_both(merge: Any, left: tuple[Any, Sample], right: tuple[Any, Sample])
     return merge(left[0], right[0]), left[1].merged(right[1])
 
 
+def _spread_out(n: int, most: int) -> NDArray[np.intp]:
+    """All of n places, or one from each of `most` equal stretches."""
+    if n <= most:
+        return np.arange(n)
+    edges = np.arange(0, n * most + 1, n) // most
+    return edges[:-1] + (_JITTER[:most] * (edges[1:] - edges[:-1])).astype(np.intp)
+
+
 def _rows(batch: Batch, rows: Any) -> Batch:
     weights = None if batch.weights is None else batch.weights[rows]
     return Batch(batch.X.rows(rows), batch.y[rows], weights, 0, batch.design)
 
 
-def _width(X: Columns) -> int:
-    """The values that a row takes in memory."""
-    return 1 + sum(
-        len(block.values) // max(len(block), 1)
-        if isinstance(block, SparseRows)
-        else (1 if isinstance(block, Category) else width_of(block))
-        for block in X.side_by_side
-    )
+def _limit(X: Columns, most: int) -> int:
+    width = 1
+    for block in X.side_by_side:
+        if isinstance(block, SparseRows):
+            width += len(block.values) // max(len(block), 1)
+        else:
+            width += 1 if isinstance(block, Category) else width_of(block)
+    return min(max(_MOST_VALUES // width, _FEWEST_ROWS), most)

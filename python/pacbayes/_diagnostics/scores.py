@@ -41,7 +41,6 @@ class Scores:
         self._sample: Sample | None = None
         self._names: Sequence[str] = ()
         self.has_intervals = self.has_log_loss = False
-        self.n_scored = 0  # the classes that have a probability
 
     def add(
         self,
@@ -54,7 +53,6 @@ class Scores:
         if isinstance(answers, Classes):
             given, shown = answers, _of_two_classes(answers)
             self.has_log_loss = answers.probabilities.ndim == 2
-            self.n_scored = answers.probabilities.shape[-1]
         else:
             y, predictions, _, _, lower, upper, log_losses = shown = answers
             given = y, predictions, lower, upper, log_losses

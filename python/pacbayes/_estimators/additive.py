@@ -1,5 +1,6 @@
 """Additive and hierarchical models, with a variance for each term chosen by the evidence."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +15,12 @@ from pacbayes._base.locks import lock_of
 from pacbayes._data.splitting import resolve_seed
 from pacbayes._design.cells import CellReader
 from pacbayes._design.labels import restore_classes
+from pacbayes._diagnostics.opening import Quality
+from pacbayes._diagnostics.sample import sampled
 from pacbayes._estimators.columns import record_features, require_fitted
 from pacbayes._estimators.inference import HasContrasts
 from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._evaluation.own_rows import checks_of
 from pacbayes._fit.additive.contrasts import AdditiveCoefficients
 from pacbayes._fit.additive.effects import Effect, effect_of, fixed_effects
 from pacbayes._fit.additive.model import AdditiveFit, by_class, fit_additive
@@ -107,7 +111,9 @@ class _Additive(HasContrasts, ShowsResult, BaseEstimator):
 
     def summary(self, level: float = 0.95) -> AdditiveSummary:
         """The terms, the fixed effects, the groups' variances and the evidence, ready to print."""
-        return AdditiveSummary(self._model, probability("level", level), self._labels())
+        return AdditiveSummary(
+            self._model, probability("level", level), self._labels(), checks=self._checks
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -115,8 +121,11 @@ class _Additive(HasContrasts, ShowsResult, BaseEstimator):
         return tags
 
     def _description(self, context: Context) -> Description:
-        summary = AdditiveSummary(self._model, context.level, self._labels(), context.brief)
-        return summary._description()
+        summary = replace(self.summary(context.level), brief=context.brief)
+        return summary._description(context.for_command)
+
+    def _quality(self, context: Context) -> Quality:
+        return self.summary()._quality
 
     def _coefficients(self) -> AdditiveCoefficients:
         return AdditiveCoefficients(self._model, self._labels())
@@ -134,13 +143,19 @@ class _Additive(HasContrasts, ShowsResult, BaseEstimator):
             "random_state": None if self.random_state is None else resolve_seed(self.random_state),
         }
 
-    def _fit_cells(self, reader: CellReader, cells: Any, family: Family, options: State) -> Self:
+    def _fit_cells(
+        self, reader: CellReader, cells: Any, family: Family, options: State, **fitted: Any
+    ) -> Self:
         seed, threads = options["random_state"] or 0, thread_count(self.n_threads)
+        cells, sample = sampled(cells)
         fit = fit_additive(cells, reader.variables, family, options["interactions"], seed, threads)
-        return self._adopt(reader, fit, options)
+        self._adopt(reader, fit, options).__dict__.update(fitted)
+        self._checks = checks_of(self, sample())
+        return self
 
     def _adopt(self, reader: CellReader, fit: AdditiveFit, options: State) -> Self:
         self._reader, self._fit, self._fitted_options = reader, fit, options
+        self._checks = None
         record_features(self, len(reader.encoding.features), reader.names)
         return self
 
@@ -344,6 +359,8 @@ class AdditiveClassifier(ClassifierMixin, _Additive):
     >>> curve, summary = model.effect("x0"), model.summary()
     """
 
+    classes_: NDArray[Any]
+
     def __init__(
         self,
         formula: str | None = None,
@@ -362,9 +379,7 @@ class AdditiveClassifier(ClassifierMixin, _Additive):
         options = self._options()
         reader, cells, classes = CellReader.learn_classes(X, y, sample_weight, self.formula)
         family = Family("binomial" if len(classes) == 2 else "multinomial", len(classes))
-        self._fit_cells(reader, cells, family, options)
-        self.classes_ = classes
-        return self
+        return self._fit_cells(reader, cells, family, options, classes_=classes)
 
     def decision_function(self, X: Any) -> FloatArray:
         """The log odds of ``classes_[1]`` or, for more than two classes, a score for each."""

@@ -110,10 +110,11 @@ class AveragingRegressor(StatisticsRegressor[Selection]):
 
     def summary(self) -> Selection:
         """The best models and the columns' probabilities, ready to print."""
+        self.selection_._quality = self._quality(Context())
         return self.selection_
 
     def _description(self, context: Context) -> Description:
-        return self.selection_._description(context)
+        return self.summary()._description(context)
 
     @staticmethod
     def _solve(statistics: Statistics, parameters: Parameters) -> Selection:

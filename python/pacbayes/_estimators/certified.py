@@ -30,6 +30,8 @@ from pacbayes._data.splitting import resolve_seed
 from pacbayes._design.features import Features, candidates, intact
 from pacbayes._design.table_design import TableDesign
 from pacbayes._design.user_code import refuse_saving
+from pacbayes._diagnostics.opening import Quality
+from pacbayes._diagnostics.sample import sampled
 from pacbayes._estimators.certified_additive import Additive
 from pacbayes._estimators.columns import (
     matching_columns,
@@ -39,6 +41,7 @@ from pacbayes._estimators.columns import (
     restore_columns,
 )
 from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._evaluation.own_rows import checks_of
 from pacbayes._fit.effects import Centring
 from pacbayes._fit.sections import Context
 
@@ -127,7 +130,11 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         loss: Loss,
         how: engine.Method,
         additive: Additive | None,
+        **fitted: Any,
     ) -> None:
+        # A user's own code is run only when they ask, and never by a pickle.
+        is_checked = (additive or self.estimator is None) and self.features is None
+        rows, sample = sampled(rows) if is_checked else (rows, lambda: None)
         rows = with_groups(Cells(rows, additive.reader) if additive else rows, groups)
         notes = _dependence_notes(X) if groups is None and rows.group_column is None else ()
         outcome, census = engine.certify(rows, candidates(self.features), learner, loss, how, notes)
@@ -142,6 +149,8 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         self._adopt(outcome, census.n_columns)
         record_features(self, census.n_columns, census.names, design)
         self._generator, self._additive = draws([how.seed, 2]), additive
+        self.__dict__.update(fitted)
+        self._checks = checks_of(self, sample())
 
     def _adopt(self, outcome: engine.Outcome, n_features: int) -> None:
         features, predictor, self.certificate_, self._typical_errors = outcome
@@ -193,19 +202,22 @@ class CertifiedEstimator(ShowsResult, BaseEstimator):
         if self._additive and (last := self.estimators_):
             found: Description = last[0]._description(context)
             about = found.data._replace(title="Model", notes=[_LAST_MODEL, *found.data.notes])
-            return found._replace(
+            quality: Quality = last[0]._quality(context)._replace(checks=self._checks, error=None)
+            whole = found._replace(
                 title=self._title,
                 sections=[about, *found.sections],
                 values=lambda: {"additive": found.values()},
                 data=Section("Data", lead=f"{counted(certificate.n_samples, 'row')} used."),
                 verdict=verdict,
             )
+            return quality.opens(whole, context.for_command)
         if self.features_ is not None or not hasattr(self, "coef_"):
             # There are no coefficients, or they are not those of the columns.
-            return Description(self._title, verdict=verdict)
+            bare = Description(self._title, verdict=verdict)
+            return Quality(self._checks).opens(bare, context.for_command) if self._checks else bare
         if certificate.predictor == "gibbs" or certificate._loss.numeric:
             context = context._replace(notes=[*context.notes, _MEAN_FUNCTION])
-        return super()._description(context)._replace(verdict=verdict)
+        return self._opened(self._of_coefficients(context)._replace(verdict=verdict), context)
 
     def _state(self) -> State:
         """What both kinds save of a model that is not just a linear classifier."""

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -114,6 +114,8 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     """
 
     _title, _outcome = "Certified classifier", "score"
+    if TYPE_CHECKING:  # an annotation at run time would make it a parameter
+        classes_: NDArray[Any]
 
     _: KW_ONLY
     estimator: Any = None
@@ -150,8 +152,9 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         elif self.estimator is not None:
             learner = EstimatorLearner(threads, self.estimator, rows.classes)
         loss = WrongSign() if by_sign else WrongClass()
-        self._certify(X, rows.source, groups, learner, loss, method, additive)
-        self.classes_ = rows.classes
+        self._certify(
+            X, rows.source, groups, learner, loss, method, additive, classes_=rows.classes
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

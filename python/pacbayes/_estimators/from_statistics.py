@@ -11,7 +11,10 @@ from pacbayes._base.archive import State
 from pacbayes._base.arrays import optional_number, require_data
 from pacbayes._base.locks import lock_of
 from pacbayes._data.sources import Source, is_dask
+from pacbayes._design.inputs import advising_on_blanks
 from pacbayes._design.table_design import TableDesign, needs_references
+from pacbayes._diagnostics.opening import Quality
+from pacbayes._diagnostics.sample import ROWS_BESIDE_SUMS, sampled
 from pacbayes._estimators.columns import (
     design_of,
     matching_columns,
@@ -19,7 +22,10 @@ from pacbayes._estimators.columns import (
     require_fitted,
 )
 from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._evaluation.own_rows import checks_of
 from pacbayes._fit.effects import Centring
+from pacbayes._fit.quality import qualities
+from pacbayes._fit.sections import Context
 from pacbayes._tables.statistics import Statistics
 
 Solution = TypeVar("Solution")
@@ -102,7 +108,15 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to anything that `Statistics.update` takes. If it fails, nothing has changed."""
         self._check(dict(vars(self)))  # A bad option should not wait for a long pass.
-        return self.fit_statistics(self._updated(self._new_statistics(), X, y, sample_weight))
+        statistics = self._new_statistics()
+        if self.half_life is not None:  # a sample would not fade as the rows do
+            return self.fit_statistics(self._updated(statistics, X, y, sample_weight))
+        with advising_on_blanks():
+            source = statistics._source(X, self._targets(y), sample_weight)
+        source, sample = sampled(source, ROWS_BESIDE_SUMS)
+        self.fit_statistics(statistics.update(source))
+        self._checks = checks_of(self, sample())
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The solve waits until a result is asked for."""
@@ -133,6 +147,13 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
         tags.input_tags.allow_nan = self.incomplete == "keep"
         return tags
 
+    def _quality(self, context: Context) -> Quality:
+        design, statistics = design_of(self), self._fit.statistics
+        statistics = statistics._under(design) if design else statistics
+        coef, intercept = self.coef_, self._fit.parameters["fit_intercept"]
+        found = qualities(statistics, coef, intercept, self._checks)
+        return found[0] if len(found) == 1 else Quality()
+
     def _updated(self, statistics: Statistics, X: Any, y: Any, sample_weight: Any) -> Statistics:
         if (half_life := as_half_life(self.half_life)) is None:
             return statistics.update(X, self._targets(y), sample_weight)
@@ -152,6 +173,7 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
 
     def _adopt(self, fit: _Fit[Solution]) -> Self:
         design, self._fit = self._design_for(fit.statistics, fit.parameters), fit
+        self._checks = None
         record_features(self, fit.statistics.n_features, fit.statistics.feature_names, design)
         return self
 

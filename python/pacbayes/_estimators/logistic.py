@@ -29,6 +29,7 @@ from pacbayes._core.linear import LinearModel
 from pacbayes._data.splitting import resolve_seed
 from pacbayes._design.inputs import advising_on_blanks
 from pacbayes._design.labels import code_labels, label_source, restore_classes
+from pacbayes._diagnostics.sample import sampled
 from pacbayes._estimators.columns import (
     columns_state,
     design_of,
@@ -41,6 +42,7 @@ from pacbayes._estimators.columns import (
 )
 from pacbayes._estimators.inference import HasSandwich
 from pacbayes._estimators.notebook import ShowsResult
+from pacbayes._evaluation.own_rows import checks_of
 from pacbayes._fit.contrasts import LinearCoefficients, Student, on_log_odds
 from pacbayes._fit.effects import Centring, normal_intervals, rough_statistics
 from pacbayes._fit.estimates import ModelSummary
@@ -111,6 +113,8 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
     0.09
     """
 
+    _outcome = "log odds"
+
     _: KW_ONLY
     prior: str = "scaled"
     prior_variance: float | None = None
@@ -128,7 +132,8 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
             rows = code_labels(source, weighted=True)
             require_data(rows.n_rows, rows.n_columns)
             require_logistic_width(rows.n_columns)
-            statistics = rough_statistics(rows.source, self.n_threads)._for_model(False, True)
+            source, sample = sampled(rows.source)
+            statistics = rough_statistics(source, self.n_threads)._for_model(False, True)
         design = statistics._design
         fitted = fit_logistic(
             design.over(rows.source) if design and design.fills else rows.source,
@@ -144,6 +149,7 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
         self._adopt(*fitted)
         self.classes_ = rows.classes
         record_features(self, rows.n_columns, rows.names, design)
+        self._checks = checks_of(self, sample())
         return self
 
     @property
@@ -266,11 +272,11 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
         }
         rows = [(key.replace("_", " "), value) for key, value in facts.items()]
         note = "The evidence and the intervals are Gaussian approximations."
-        linear = super()._description(context)
-        return Description(
+        linear = self._of_coefficients(context)
+        found = Description(
             "Bayesian logistic regression",
             [
-                coefficient_section("Coefficients", names, table, context, "log odds"),
+                coefficient_section("Coefficients", names, table, context, self._outcome),
                 Section("Evidence", (), rows, [note]),
             ],
             lambda: {
@@ -281,6 +287,7 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
                 "intercept_interval": intercept_interval,
             },
         )
+        return self._opened(found, context)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

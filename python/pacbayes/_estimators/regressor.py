@@ -144,7 +144,7 @@ class BayesianRegressor(HasSandwich, StatisticsRegressor[Posterior]):
 
         After a fit to a table, the levels of its categories show their effects, centred over rows.
         """
-        return self._solution().summary(level)
+        return self._solution().summary(level, self._checks)
 
     def _description(self, context: Context) -> Description:
         return self.summary(context.level)._description(context)

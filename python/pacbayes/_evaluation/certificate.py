@@ -16,7 +16,7 @@ from pacbayes._core import tallies as core
 from pacbayes._diagnostics.answers import Classes, Numbers
 
 _NEW_ROWS = (
-    "This means something only if these {0}s are new, so that the model has seen none of them, "
+    "The comparison holds only if these {0}s are new, so that the model has seen none of them, "
     "and are independent of each other."
 )
 
@@ -108,7 +108,10 @@ def as_section(certificate: Certificate, found: dict[str, Any]) -> Section:
         )
     else:
         facts.append(
-            (f"at least, with {confidence(certificate.delta)} confidence", as_text(loss, at_least))
+            (
+                f"on such rows at least, with {confidence(certificate.delta)} confidence",
+                as_text(loss, at_least),
+            )
         )
         if found["more_than_chance"]:
             lead += ", by more than chance"

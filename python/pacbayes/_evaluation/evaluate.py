@@ -189,11 +189,11 @@ class _Tally:
         subject, scores, book = self._subject, self._scores, self._subject.labels
         self._skipped["incomplete"] += rows.n_dropped
         skipped = [f"{counted(n, 'row')} {_REASONS[why]}" for why, n in self._skipped.items() if n]
-        labels = book.labels if book else []
+        labels, known = (book.labels, book.labels[: book.n_known]) if book else ([], [])
         if (figures := scores.figures(labels)) is None:
             causes = [f"left out {x}" for x in skipped] + ["all weights are 0"] * bool(self._n_used)
             raise ValueError("; ".join(["there are no rows to evaluate", *causes]))
-        if book and book.n_known and not any(map(sum, figures["confusion_matrix"][: book.n_known])):
+        if book and known and not any(map(sum, figures["confusion_matrix"][: len(known)])):
             raise book.mismatch()
         if self._leaves_out:
             self._require_own_rows()
@@ -204,7 +204,7 @@ class _Tally:
             if points and not book:
                 found = findings.of_numbers(points, level, setting)
             else:
-                found = findings.of_classes(figures, labels[: scores.n_scored], points, setting)
+                found = findings.of_classes(figures, known, scores.has_log_loss, points, setting)
         comparison = None if self._is_weighted else self._comparison
         values = {
             "target": target,
@@ -218,7 +218,7 @@ class _Tally:
             "certificate": comparison and comparison.values(),
             "notes": [*rows.notes, *(f"left out {x}" for x in skipped), *self._notes(figures)],
         }
-        shown = Shown(points, figures, labels, level, target)
+        shown = Shown(points, figures, labels, level, setting)
         return Evaluation(values, found, shown, subject.certificate)
 
     def _require_own_rows(self) -> None:
@@ -242,6 +242,8 @@ class _Tally:
     def _notes(self, figures: Figures) -> Iterator[str]:
         """Why a figure is missing, and what else the reader should know."""
         book, scores = self._subject.labels, self._scores
+        if self._leaves_out and self._subject.is_searched:
+            yield "the errors are too low, since pairs and rules were found in these rows"
         if self._n_new:
             yield f"a level that the model never saw is in {counted(self._n_new, 'row')}"
         if book and 0 < book.n_known < len(book.labels):

@@ -13,9 +13,9 @@ from pacbayes._diagnostics.checks import Checks, Digest, Shown
 from pacbayes._diagnostics.sample import Sample
 from pacbayes._diagnostics.scores import Scores
 from pacbayes._evaluation.subject import Labels, Subject
-from pacbayes._tables.statistics import statistics_of_batch
 
 _LEVEL = 0.95
+_WIDE = 500  # columns, whose covariance takes far longer than their fit
 
 
 def checks_of(model: Any, sample: Sample | None) -> Checks | None:
@@ -25,7 +25,7 @@ def checks_of(model: Any, sample: Sample | None) -> Checks | None:
     # A twin does not change with the model, and makes no cycle that would keep it alive.
     twin = object.__new__(type(model))
     vars(twin).update(vars(model), _checks=None)
-    return Checks(partial(_examine, twin, sample))
+    return Checks(partial(_examine, twin, sample), is_costly=sample.parts[0].X.n_columns > _WIDE)
 
 
 @np.errstate(all="ignore")
@@ -50,23 +50,27 @@ def _examine(model: Any, sample: Sample) -> tuple[Digest, Shown]:
     if figures is None:
         raise ValueError("no row of the sample could be scored")
     if points:
-        points = points._replace(n_rows=sample.n_rows, least_target=sample.least_target)
+        least = min(sample.least_target, points.least_target)
+        points = points._replace(n_rows=sample.n_rows, least_target=least)
     if points and not labels:
         found = findings.of_numbers(points, subject.level, subject.setting)
     else:
-        found = findings.of_classes(figures, labels, points, subject.setting)
+        found = findings.of_classes(figures, labels, scores.has_log_loss, points, subject.setting)
         commonest = max(map(sum, figures["confusion_matrix"]))
         about["commonest_share"] = commonest / figures["total_weight"]
     keys = ("rmse", "r2", "accuracy", "log_loss")
     about |= {key: figures[key] for key in keys if figures.get(key) is not None}
-    shown = Shown(points, figures, labels, subject.level, subject.setting.target)
+    shown = Shown(points, figures, labels, subject.level, subject.setting)
     return Digest(**about, findings=tuple(found)), shown
 
 
 def _about(subject: Subject, sample: Sample, batch: Batch) -> dict[str, Any]:
     about: dict[str, Any] = {"rows": len(batch.y), "is_whole": len(batch.y) == sample.n_rows}
-    if hasattr(subject.fitted, "coef_") and not hasattr(type(subject.fitted), "statistics_"):
-        about["deviations"] = statistics_of_batch("double", 1, batch)._moments()[1][:-1]
+    keeps_sums = hasattr(type(subject.fitted), "statistics_")
+    if hasattr(subject.fitted, "coef_") and not keeps_sums and not batch.X.is_compact:
+        X = batch.X.to_numpy()
+        squares = np.square(X - np.average(X, 0, batch.weights), dtype=np.float64)
+        about["deviations"] = np.sqrt(np.average(squares, 0, batch.weights))
     return about
 
 

@@ -111,10 +111,11 @@ class Evaluation(Described):
         compared = values["certificate"]
         return Description(
             "Evaluation" + (f" for {values['target']}" if values["target"] else ""),
-            [quality[0], *warnings, *quality[1:], *self._segments(for_command)],
+            [*quality[1:], *self._segments(for_command)],
             lambda: self.to_dict() | {"warnings": findings.as_values(self._findings, for_command)},
             Section("Data", notes=notes, lead=lead),
             as_section(certificate, compared) if certificate and compared else None,
+            [quality[0], *warnings],
         )
 
     def _table(self, measures: dict[str, tuple[str, str]], lead: str) -> Section:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pacbayes._base.arrays import Columns, FloatArray, as_columns, as_floats
 from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.coding import Coded, coded, plain_label
-from pacbayes._certify.losses import OutsideInterval
+from pacbayes._certify.losses import OutsideInterval, RelativeMiss
 from pacbayes._core.diagnostics import mean_squared_error
 from pacbayes._data.columns import Column, Mask
 from pacbayes._data.errors import listed
@@ -25,6 +25,8 @@ from pacbayes._evaluation import additive
 from pacbayes._fit.additive.model import AdditiveFit
 from pacbayes._fit.posterior import Posterior
 from pacbayes._fit.selection_result import Selection
+
+_WIDTH_FOLLOWS_ROW = (OutsideInterval.name, RelativeMiss.name)
 
 
 class Labels:
@@ -100,7 +102,9 @@ class Subject:
         if self._additive:
             return self._additive.design.variables, self._additive.family.name
         own = vars(self.fitted).get("_additive") if self.is_ours else None
-        return own and (own.reader.variables, own.options.get("family", "multinomial"))
+        is_gaussian = own and own.options.get("family") == "gaussian"
+        # A certified model's intervals are not those of its family.
+        return own and (own.reader.variables, "gaussian" if is_gaussian else "other")
 
     @property
     def setting(self) -> Setting:
@@ -138,6 +142,10 @@ class Subject:
         else:
             return "it is exact only for a Bayesian linear model or a Gaussian additive one"
         return None if noise > 0 else "the fit has no noise"
+
+    @property
+    def is_searched(self) -> bool:
+        return bool(self._additive and self._additive.design.is_searched)
 
     def own_error(self) -> tuple[float, float]:
         """The weight of the fit's rows and their mean squared error, if it can leave them out."""
@@ -185,10 +193,14 @@ class Subject:
             return additive.answers(self._additive, X, y, self._level)
         gaussian = self.gaussian(X, y)
         predictions = gaussian.means if gaussian else _one_a_row(self.fitted.predict(X))
-        interval = map(_one_a_row, self._interval(X, predictions))
-        return (
-            gaussian.answers(y, *interval) if gaussian else Numbers.plain(y, predictions, *interval)
-        )
+        lower, upper = map(_one_a_row, self._interval(X, predictions))
+        if gaussian:
+            return gaussian.answers(y, lower, upper)
+        found = Numbers.plain(y, predictions, lower, upper)
+        follows_row = self.certificate and self.certificate.loss in _WIDTH_FOLLOWS_ROW
+        if follows_row and len(lower) and np.isfinite(widths := upper - lower).all():
+            return found._replace(residuals=found.residuals / widths)
+        return found
 
     def _interval(self, X: Any, predictions: FloatArray) -> Any:
         if self._table and self._table._has_intervals:

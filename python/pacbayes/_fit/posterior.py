@@ -21,8 +21,10 @@ from pacbayes._base.errors import FEWEST_DIGITS, BoundaryWarning, PrecisionWarni
 from pacbayes._core import posterior as core
 from pacbayes._core.inference import posterior_estimates
 from pacbayes._design.table_design import TableDesign, needs_references
+from pacbayes._diagnostics.checks import Checks
 from pacbayes._fit.contrasts import LinearCoefficients, numbered_names
 from pacbayes._fit.effects import Centring, Effects
+from pacbayes._fit.quality import qualities
 from pacbayes._fit.summary import Summary
 from pacbayes._fit.wide import WideFit
 from pacbayes._tables.statistics import Statistics
@@ -235,7 +237,7 @@ class Posterior:
             outputs=() if statistics._flat_target else range(statistics.n_targets),
         )
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(self, level: float = 0.95, checks: Checks | None = None) -> Summary:
         lower, upper = self._coefficient_ends(level)
         statistics = self.statistics
         return Summary(
@@ -248,6 +250,7 @@ class Posterior:
             n_samples=statistics.n_samples,
             n_effective=self.n_effective,
             effects=self.effects(level),
+            qualities=qualities(statistics, self.coef, self.options.fit_intercept, checks),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

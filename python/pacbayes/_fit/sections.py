@@ -24,6 +24,7 @@ class Context(NamedTuple):
 
     level: float = 0.95  # of the intervals
     brief: bool = True  # whether to cut long tables short
+    for_command: bool = False  # whether advice names commands and flags, and not Python
     for_page: bool = False  # whether to add sections that are costly, or only a plot
     names: Sequence[str] = ()  # of the features
     sources: Sequence[str] = ()  # for each feature, the table's column that it came from
@@ -108,7 +109,4 @@ def evidence_section(
     else:
         note = "Misfit (the risk term) and complexity (the KL) add up to minus the log evidence."
     notes = [note, "The intercept uses up one row."] if splits and fit["intercept"] else [note]
-    caption = "Misfit and complexity, at the noise variance shown. A lower sum is better."
-    arguments = {"risk_term": risk_term, "kl": kl, "is_evidence": adds_up}
-    figure = Figure(caption, "_estimates.evidence_terms", arguments, 3) if splits else None
-    return Section(title, (), [*facts, ("prior", "flat" if is_flat else prior)], notes, figure)
+    return Section(title, (), [*facts, ("prior", "flat" if is_flat else prior)], notes)

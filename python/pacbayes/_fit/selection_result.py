@@ -23,6 +23,7 @@ from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
 from pacbayes._core.linear import LinearModel
+from pacbayes._diagnostics.opening import Quality
 from pacbayes._fit.effects import NONE, Centring, Effects, effect_values
 from pacbayes._fit.posterior import PRIORS
 from pacbayes._fit.sections import Context
@@ -206,6 +207,8 @@ class Selection(Described):
     True
     """
 
+    _quality: Quality | None = None  # which only an estimator, with its statistics, can give
+
     def __init__(self, state: State, n_threads: int | None = None) -> None:
         shape = (len(state["coef"]),)
         self.coef: FloatArray = _numbers(state, "coef", shape)
@@ -354,12 +357,13 @@ class Selection(Described):
     def _description(self, context: Context | None = None) -> Description:
         context = context or Context(names=self._labels(), centring=self._centring)
         centring = context.centring
-        return Description(
+        found = Description(
             "Model comparison",
             sections(self, context),
             lambda: self.to_dict() | self._effect_values(centring),
             Section("Data", lead=f"{counted(self.n_samples, 'row')} used."),
         )
+        return self._quality.opens(found, context.for_command) if self._quality else found
 
     def __repr__(self) -> str:
         return f"<Selection of {self._count()}; the best has columns {self.best}>"

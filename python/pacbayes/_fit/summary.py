@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pacbayes._base.arrays import FloatArray, json_number
 from pacbayes._base.description import Described, Description, Section
 from pacbayes._base.display import counted
 from pacbayes._base.tabular import Tabular, long_form
+from pacbayes._diagnostics.opening import Quality, no_certificate
 from pacbayes._fit.effects import Effects, effect_values
 from pacbayes._fit.sections import INTERCEPT, Context, coefficient_section, evidence_section
 
@@ -38,19 +40,23 @@ class Summary(Described, Tabular):
     n_samples: float
     n_effective: float
     effects: Sequence[Effects] = ()  # for each target, if there are categories
+    qualities: Sequence[Quality] = ()  # for each target
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with None for infinities. Several targets are listed under "targets"."""
+        return self._values(for_command=False)
+
+    def _values(self, for_command: bool) -> dict[str, Any]:
         shared = {
             "rows": self.n_samples,
             "n_effective": self.n_effective,
             "prior": self.options.prior,
             "level": self.level,
         }
-        targets = [self._target_dict(k) for k in range(len(self.fits))]
+        targets = [self._target_dict(k, for_command) for k in range(len(self.fits))]
         return shared | (targets[0] if len(targets) == 1 else {"targets": targets})
 
-    def _target_dict(self, k: int) -> dict[str, Any]:
+    def _target_dict(self, k: int, for_command: bool) -> dict[str, Any]:
         fit = self.fits[k]
         intervals = [
             [json_number(low), json_number(high)]
@@ -69,6 +75,7 @@ class Summary(Described, Tabular):
             ),
             **{key: json_number(fit[key]) for key in ("log_evidence", "empirical_risk", "kl")},
             "boundary": fit["boundary"],
+            **(self.qualities[k].values(for_command) if self.qualities else {}),
         }
 
     def _columns(self) -> dict[str, Any]:
@@ -92,9 +99,10 @@ class Summary(Described, Tabular):
 
     def _description(self, context: Context | None = None) -> Description:
         context = (context or Context(brief=False))._replace(level=self.level, centring=None)
-        sections = []
+        opening, sections, for_command = [], [], context.for_command
         for k, fit in enumerate(self.fits):
             target = f", target {k}" if len(self.fits) > 1 else ""
+            opening += self.qualities[k].sections(for_command, target) if self.qualities else []
             means = np.append(fit["coef"], fit["intercept"])
             table = np.column_stack([means, self.lower[:, k], self.upper[:, k]])
             if self.effects:
@@ -109,7 +117,8 @@ class Summary(Described, Tabular):
         is_flat = self.options.prior_variance == math.inf
         data = Section("Data", lead=f"{counted(self.n_samples, 'row')} used.")
         title = "Least squares" if is_flat else "Bayesian regression"
-        return Description(title, sections, self.to_dict, data)
+        opening.append(no_certificate(for_command))
+        return Description(title, sections, partial(self._values, for_command), data, None, opening)
 
     def _evidence(self, title: str, k: int) -> Section:
         return evidence_section(title, self.fits[k], self.n_effective, self.options.prior)

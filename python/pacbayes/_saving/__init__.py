@@ -43,7 +43,10 @@ def save(model: Any, path: archive.PathLike, *, encoding: "Encoding | None" = No
         from pacbayes._saving.table_model import TableModel
 
         model = TableModel._of_estimator(model, encoding)
-    archive.write(path, kinds.name_of(model), model._to_state())
+    kind, state = kinds.name_of(model), model._to_state()
+    if checks := getattr(model, "_checks", None):
+        state = state | {"checks": checks.to_state()}
+    archive.write(path, kind, state)
 
 
 def load(path: archive.PathLike) -> Any:

@@ -1,11 +1,15 @@
 """The description of a table model: its estimator's own, and what the table adds."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
-from pacbayes._base.description import Description, Section
+import numpy as np
+
+from pacbayes._base.description import Description, Figure, Section
 from pacbayes._base.display import counted, format_cell
 from pacbayes._base.errors import NumericalError
+from pacbayes._design.design import spans
 from pacbayes._design.table_design import TableDesign
 from pacbayes._fit.effects import Centring
 from pacbayes._fit.posterior import Posterior
@@ -14,10 +18,7 @@ from pacbayes._fit.sections import Context
 TableModel = Any  # the class itself imports this module
 
 _MOST_COMPARED = 300
-_NO_CERTIFICATE = (
-    "This model has none: nothing here bounds its error on new data. "
-    "'pacbayes certify' fits one that has."
-)
+_MOST_REFITTED, _MOST_DRAWN = 100, 30
 
 
 def describe(model: TableModel, context: Context) -> Description:
@@ -25,8 +26,12 @@ def describe(model: TableModel, context: Context) -> Description:
     if not model._is_additive:
         context = _with_table(context, model)
     if isinstance(fitted, Posterior):
-        fitted = fitted.under(model._design).summary(context.level)
-    own: Description = fitted._description(context)
+        posterior = fitted.under(model._design)
+        own = posterior.summary(context.level, model._checks)._description(context)
+        if context.for_page:
+            own = own._replace(sections=[*own.sections[:-1], _evidence(posterior, "Evidence")])
+    else:
+        own = fitted._description(context)
     about = _about(model)
     if model._is_additive:
         facts = [fact for fact in own.data.rows if fact[0] != "rows"]
@@ -120,12 +125,41 @@ def _further_sections(model: TableModel) -> list[Section]:
     sections = []
     if model._plain_posterior:
         title = "Evidence of the uncertified Bayesian fit to the same rows"
-        sections.append(model._plain_posterior.summary()._evidence(title, 0))
+        sections.append(_evidence(model._plain_posterior, title))
     if model._statistics and not hasattr(model._fitted, "selection_"):
         sections.append(_subsets(model))
-    if not model._certificate:
-        sections.append(Section("Certificate", notes=[_NO_CERTIFICATE]))
     return sections
+
+
+def _evidence(posterior: Posterior, title: str) -> Section:
+    """With a plot of what each column adds to it, from a fit without that column."""
+    section, statistics = posterior.summary()._evidence(title, 0), posterior.statistics
+    assert statistics._design is not None
+    terms, d = list(spans(statistics._design.terms)), statistics.n_features
+    is_quick = d <= (_MOST_DRAWN if posterior.options.prior == "ard" else _MOST_COMPARED)
+    if not (is_quick and 1 < len(terms) <= _MOST_REFITTED and np.isfinite(posterior.log_evidence)):
+        return section
+    lost = {}
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError, NumericalError):
+        for term, span in terms:
+            others = statistics._remap([j for j in range(d) if j not in span])
+            lost[term.name] = (
+                posterior.log_evidence - Posterior(others, posterior.options).log_evidence
+            )
+    if len(lost) < len(terms) or not np.isfinite(list(lost.values())).all():
+        return section
+    names = sorted(lost, key=lambda name: -lost[name])
+    caption = (
+        "What each column adds, given the others. Within the grey band the rows hardly tell, and "
+        "below 0 the model is better without it."
+    )
+    if len(names) > _MOST_DRAWN:
+        names = names[: _MOST_DRAWN - 10] + names[-10:]
+        caption += f" These are the best {_MOST_DRAWN - 10} and the worst 10."
+    arguments = {"names": names, "values": [lost[name] for name in names]}
+    return section._replace(
+        figure=Figure(caption, "_estimates.evidence_lost", arguments, len(names))
+    )
 
 
 def _subsets(model: TableModel) -> Section:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import Polynomial, TableDesign, needs_references
+from pacbayes._diagnostics.sample import ROWS_BESIDE_SUMS, Sample, sampled
 from pacbayes._fit.posterior import Options, Posterior
 from pacbayes._saving.table_model import RowCounts, TableModel
 from pacbayes._tables.statistics import Statistics, join_statistics
@@ -16,11 +17,13 @@ Shard = tuple[Encoding, Statistics, RowCounts | None]
 
 def statistics_of(
     table: Table, polynomial: Polynomial | None, precision: str, n_threads: int | None
-) -> Statistics:
+) -> tuple[Statistics, Sample | None]:
+    """With a sample of the rows, for the checks of a model."""
     if polynomial and any(c.blanks for c in table.encoding.features if c.name == polynomial.column):
         raise ValueError(f"the powers of {polynomial.column!r} need a value in every row")
-    source = TableDesign(table.encoding, polynomial).over(table) if polynomial else table
-    return Statistics(precision=precision, n_threads=n_threads).update(source)
+    rows, sample = sampled(table, ROWS_BESIDE_SUMS)
+    source = TableDesign(table.encoding, polynomial).over(rows) if polynomial else rows
+    return Statistics(precision=precision, n_threads=n_threads).update(source), sample()
 
 
 def _narrowed(design: TableDesign, statistics: Statistics, options: Any) -> Statistics:

@@ -44,4 +44,9 @@ def name_of(model: object) -> str:
 def restore(kind: str, state: State) -> Any:
     if kind not in HOMES:
         raise ValueError(f"it holds a {kind!r}, which this version does not know: upgrade pacbayes")
-    return _class_named(kind)._from_state(state)
+    model = _class_named(kind)._from_state(state)
+    if "checks" in state:
+        from pacbayes._diagnostics.checks import Checks
+
+        model._checks = Checks.from_state(state["checks"])
+    return model

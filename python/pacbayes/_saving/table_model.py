@@ -16,6 +16,7 @@ from pacbayes._certify.losses import OutsideInterval
 from pacbayes._data.columns import CATEGORY, Column
 from pacbayes._design.encoding import Encoding
 from pacbayes._design.table_design import TableDesign
+from pacbayes._diagnostics.checks import Checks
 from pacbayes._estimators.inference import HasContrasts, fitted_rows
 from pacbayes._fit.contrasts import Coefficients, LinearCoefficients, on_log_odds
 from pacbayes._fit.posterior import Options, Posterior
@@ -165,7 +166,19 @@ class TableModel(HasContrasts):
             return self._fitted
         from pacbayes._estimators.regressor import BayesianRegressor
 
-        return BayesianRegressor._from_posterior(self._fitted.under(self._design))
+        estimator = BayesianRegressor._from_posterior(self._fitted.under(self._design))
+        estimator._checks = self._checks
+        return estimator
+
+    @property
+    def _checks(self) -> Checks | None:
+        """An estimator keeps its own, and this model those of a Posterior."""
+        holder = self if isinstance(self._fitted, Posterior) else self._fitted
+        return vars(holder).get("_checks")
+
+    @_checks.setter
+    def _checks(self, checks: Checks | None) -> None:
+        vars(self if isinstance(self._fitted, Posterior) else self._fitted)["_checks"] = checks
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_"):

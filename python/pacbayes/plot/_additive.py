@@ -88,16 +88,18 @@ def sheet(
     figure = ax.figure
     assert isinstance(figure, Figure)
     ax.remove()
-    _lay_out(figure, panels_of(model, names, level, classes), 2)
+    _lay_out(figure, panels_of(model, names, level, classes), min(len(names), 2), least=1)
 
 
-def _lay_out(figure: Figure, panels: Sequence[Panel], across: int) -> list[Axes]:
+def _lay_out(
+    figure: Figure, panels: Sequence[Panel], across: int, least: float = 1.5
+) -> list[Axes]:
     """In order, but with rules last, since their labels need a whole row."""
     narrow, wide = ([p for p in panels if p.is_wide == kind] for kind in (False, True))
     across = max(min(across, len(narrow)), 2 if wide else 1)
     rows = [narrow[k : k + across] for k in range(0, len(narrow), across)] + [[p] for p in wide]
     heights = [max(_PANEL_HEIGHT, *(1.1 + 0.17 * p.n_lines for p in row)) for row in rows]
-    figure.set_size_inches(max(across, 1.5) * _PANEL_WIDTH, sum(heights))
+    figure.set_size_inches(max(across, least) * _PANEL_WIDTH, sum(heights))
     figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
     grid = figure.add_gridspec(len(rows), across, height_ratios=heights)
     axes = []

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from pacbayes._certify.certificate import Certificate
 from pacbayes.plot._style import COLORS, axes_or_new, plain_text
@@ -110,6 +110,7 @@ def _draw_bars(ax: Axes, result: Certificate, bars: Iterable[tuple[str, Any, str
             ax.bar_label(ax.barh(label, value, height=0.6, color=color), [text], padding=4)
     ax.yaxis.set_inverted(True)
     ax.margins(x=0.12)
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.grid(False, axis="y")
     ax.set_xlabel(plain_text(result._loss.title))
     if result._loss.zero_one:

@@ -43,6 +43,8 @@ def predictions(result: Any, *, ax: Axes | None = None) -> Axes:
 def residuals(result: Any, *, ax: Axes | None = None) -> Axes:
     """Draw each row's error against its prediction, with their mean along it.
 
+    For counts and transformed targets, errors are in the model's own standard deviations.
+
     `result` is as for `predictions`.
 
     Examples
@@ -55,12 +57,13 @@ def residuals(result: Any, *, ax: Axes | None = None) -> Axes:
     'actual − predicted'
     """
     shown, points = _of_numbers(result)
-    errors = points.y - points.predictions
+    is_plain = shown.setting.expects_even_spread or shown.figures["log_loss"] is None
+    errors = points.y - points.predictions if is_plain else points.residuals
     ax = _scatter(ax, shown, points.predictions, errors)
     ax.axhline(0, color="black", linewidth=1)
     middles, means, _ = _along(points, errors, 15)
     ax.plot(middles, means, color=COLORS[1], linewidth=2, label="mean")
-    ax.set_ylabel("actual − predicted")
+    ax.set_ylabel("actual − predicted" if is_plain else "residual, in standard deviations")
     ax.legend(frameon=False)
     return ax
 
@@ -93,6 +96,7 @@ def coverage(result: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=_named("predicted", shown), ylabel="targets in their interval")
     ax.set_ylim(min(shares.min(), level - 0.1) - 0.05, 1.01)
     ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.legend(frameon=False, loc="lower left")
     return ax
@@ -162,7 +166,8 @@ def _of_numbers(result: Any) -> tuple[Shown, Points]:
 
 
 def _named(kind: str, shown: Shown) -> str:
-    return plain_text(f"{kind} {shortened(shown.target, 24)}") if shown.target else kind
+    target = shown.setting.target
+    return plain_text(f"{kind} {shortened(target, 24)}") if target else kind
 
 
 def _scatter(ax: Axes | None, shown: Shown, x: FloatArray, y: FloatArray) -> Axes:

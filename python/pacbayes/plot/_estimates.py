@@ -29,16 +29,15 @@ def bars(ax: Axes, names: Sequence[str], values: Sequence[float], unit: str) -> 
     name_bars(ax, [*map(shortened, names)], plain_text(unit))
 
 
-def evidence_terms(ax: Axes, risk_term: float, kl: float, is_evidence: bool) -> None:
-    """The two terms end to end, above their sum."""
-    labels = ["rows × empirical risk", "+ KL from the prior", "= −log evidence"]
-    if not is_evidence:
-        labels[-1] += "\nat this noise variance"
-    lengths = [risk_term, kl, risk_term + kl]
-    colors = [COLORS[2], COLORS[0], COLORS[1]]
-    bars = ax.barh(range(3), lengths, 0.6, [0, risk_term, 0], color=colors, edgecolor=colors)
-    ax.bar_label(bars, [f"{length:,.6g}" for length in lengths], padding=4)
-    ax.use_sticky_edges = False
-    ax.margins(x=0.22)
-    name_bars(ax, labels, "nats")
-    ax.set_yticklabels(labels)  # These labels are no user's text, and keep their line break.
+def evidence_lost(ax: Axes, names: Sequence[str], values: Sequence[float]) -> None:
+    """The scale is logarithmic but near zero, where the decisions lie."""
+    colors = [COLORS[0] if value > 0 else COLORS[1] for value in values]
+    drawn = ax.barh(range(len(names)), values, 0.65, color=colors)
+    ax.bar_label(drawn, [*map(rough, values)], padding=4, fontsize="small")
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.axvspan(-3, 3, color="0.92", zorder=0)
+    ax.set_xscale("symlog", linthresh=3)
+    ax.xaxis.set_major_formatter("{x:,g}")
+    ax.set_xticks([tick for tick in ax.get_xticks() if abs(tick) != 1])
+    ax.set_xlim(min(-4, 8 * min(values)), max(4, 8 * max(values)))
+    name_bars(ax, [*map(shortened, names)], "log evidence lost without the column")

@@ -1,5 +1,6 @@
 """What the plots share."""
 
+import textwrap
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
@@ -44,5 +45,5 @@ def name_bars(ax: Axes, labels: Sequence[str], unit: str) -> None:
     """Label horizontal bars from the top down."""
     size = "medium" if len(labels) <= 20 else "small"
     ax.set_yticks(range(len(labels)), [plain_text(label) for label in labels], fontsize=size)
-    ax.set(ylim=(max(len(labels), 1) - 0.4, -0.6), xlabel=unit)
+    ax.set(ylim=(max(len(labels), 1) - 0.4, -0.6), xlabel=textwrap.fill(unit, 36))
     ax.grid(False, axis="y")

@@ -12,7 +12,9 @@ import numpy as np
 from pacbayes._base.arrays import FloatArray, json_number
 from pacbayes._base.description import Described, Description, Figure, Section
 from pacbayes._base.tabular import Tabular
-from pacbayes._design.additive_terms import GROUP, PAIR, RULES, SMOOTH
+from pacbayes._design.additive_terms import GROUP, PAIR, SMOOTH
+from pacbayes._diagnostics.checks import Checks
+from pacbayes._diagnostics.opening import Quality
 from pacbayes._fit.additive.contrasts import AdditiveCoefficients
 from pacbayes._fit.additive.effects import fixed_effects
 from pacbayes._fit.additive.model import AdditiveFit, by_class
@@ -51,6 +53,7 @@ class AdditiveSummary(Described, Tabular):
     level: float
     classes: Sequence[object] = ()
     brief: bool = True  # whether to cut long tables short
+    checks: Checks | None = None
 
     def __repr__(self) -> str:
         return str(self)
@@ -61,6 +64,27 @@ class AdditiveSummary(Described, Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with None for infinities."""
+        return self._values() | self._quality.values()
+
+    @cached_property
+    def _quality(self) -> Quality:
+        model = self.model
+        sizes = dict(zip(model.degrees, model.moments.deviations.tolist(), strict=True))
+        if model.statistics is None:
+            outcome = "log odds" if self.classes else "log of the mean"
+            return Quality(self.checks, None, sizes, outcome)
+        error = model.fits[0].squared_error / model.moments.weight
+        response = (formula := model.design.variables.formula) and formula.response
+        scale = response.label if response and response.column is None else None
+        if formula and formula.offsets:
+            scale = f"{response.label if response else 'y'} less its offset"
+        variance = model.statistics._target_variance()
+        outcome = f"predicted {scale}" if scale else "prediction"
+        return Quality(
+            self.checks, (error, variance), sizes, outcome, scale, model.design.is_searched
+        )
+
+    def _values(self) -> dict[str, Any]:
         model, solution = self.model, self.model.solution
         names, estimates, errors = self._fixed
         terms = {
@@ -94,14 +118,15 @@ class AdditiveSummary(Described, Tabular):
     def _columns(self) -> dict[str, Any]:
         return AdditiveCoefficients(self.model, self.classes).table(self.level, False)._columns()
 
-    def _description(self) -> Description:
+    def _description(self, for_command: bool = False) -> Description:
         model = self.model
         facts: list[tuple[str, object]] = [("family", model.family.name.replace("_", " "))]
         if (formula := model.design.variables.text) is not None:
             facts.insert(0, ("formula", formula))
         data = Section("Data", (), [*facts, ("rows", model.moments.weight)], list(self._notes()))
         sections = [self._terms(), self._fixed_effects(), self._groups(), self._evidence()]
-        return Description("Additive model", [s for s in sections if s.rows], self.to_dict, data)
+        found = Description("Additive model", [s for s in sections if s.rows], self._values, data)
+        return self._quality.opens(found, for_command)
 
     def _notes(self) -> Iterator[str]:
         design = self.model.design
@@ -131,16 +156,27 @@ class AdditiveSummary(Described, Tabular):
         if vanished := [row for row in rows if row[2] < _VANISHED]:
             notes.append(f"These earn nothing, and vanish: {_listed([r[0] for r in vanished])}.")
         header = ("term", "kind", "degrees of freedom", "importance")
-        return Section("Terms", header, kept or vanished, notes, self._effects())
+        figure = self._effects()
+        if self.brief or figure is None:
+            return Section("Terms", header, kept or vanished, notes, figure)
+        # On a page each term is a figure, so that a phone can show one below another.
+        panels = [
+            figure._replace(
+                caption="", alternative=name, arguments={**figure.arguments, "names": [name]}
+            )
+            for name in figure.arguments["names"]
+        ]
+        return Section("Terms", header, kept, [*notes, figure.caption], panels=panels)
 
     def _effects(self) -> Figure | None:
         leading = leading_terms(self.model)
         if not (names := leading[: 6 if self.brief else _MOST_DRAWN]):
             return None
         which = "terms" if names == leading else f"{len(names)} most important terms"
-        caption = f"The {which}, each on its own scale, with {100 * self.level:.10g}% intervals."
+        caption = f"Plots of the {which}, each on its own scale, "
+        caption += f"with {100 * self.level:.10g}% intervals."
         terms = self.model.design.addends
-        if any(term.kind in (PAIR, RULES) for term in terms):
+        if self.model.design.is_searched:
             caption += " Pairs and rules carry part of their columns' effects."
         if any(term.kind in (PAIR, SMOOTH) and len(term.variables) > 1 for term in terms):
             caption += " A map is grey where the rows say too little."
@@ -204,17 +240,14 @@ class AdditiveSummary(Described, Tabular):
             ("KL from the prior", solution.kl),
             *self._scales(),
         ]
-        notes, figure = ["The evidence is not finite."], None
+        notes = ["The evidence is not finite."]
         if math.isfinite(risk_term):
             notes = ["Misfit (the risk term) and complexity (the KL) add up to minus the evidence."]
-            caption = "Misfit and complexity. A lower sum is better."
-            arguments = {"risk_term": risk_term, "kl": solution.kl, "is_evidence": True}
-            figure = Figure(caption, "_estimates.evidence_terms", arguments, 3)
         if not model.family.is_gaussian:
             notes.append("All three are approximate: they are Laplace's.")
         if model.design.has_fixed_terms:
             notes.append("Compare this evidence only with that of the same fixed effects.")
-        if any(term.kind in (PAIR, RULES) for term in model.design.addends):
+        if model.design.is_searched:
             notes.append(
                 "Pairs and rules were found in these rows, and neither the evidence nor the "
                 "intervals pay for that search."
@@ -222,9 +255,7 @@ class AdditiveSummary(Described, Tabular):
         if not solution.converged:
             notes.append("The search for the variances did not converge.")
         title = "Evidence" if model.family.is_gaussian else "Approximate evidence"
-        return Section(
-            title, (), [fact for fact in facts if not math.isnan(fact[1])], notes, figure
-        )
+        return Section(title, (), [fact for fact in facts if not math.isnan(fact[1])], notes)
 
 
 def _listed(names: Sequence[str]) -> str:
