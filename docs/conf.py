@@ -26,7 +26,6 @@ default_role = "py:obj"
 add_module_names = False
 autodoc_typehints = "none"
 autodoc_default_options = {
-    "members": True,
     "inherited-members": "BaseEstimator, BaseException, ClassifierMixin, RegressorMixin, "
     "_HTMLDocumentationLinkMixin, _MetadataRequester, tuple",
 }
@@ -62,19 +61,30 @@ def add_commands(app, name, source):
         plain = re.sub(r"([*_<`\[\\])", r"\\\1", " ".join((words or "").split()))
         return re.sub(r"--[a-z-]+", r"`\g<0>`", plain)
 
+    seen = {}
     for parser in _parsers()[1:]:
-        formatter = parser._get_formatter()
+        command, formatter = parser.prog.split()[-1], parser._get_formatter()
         examples = textwrap.dedent(parser.epilog.partition("\n")[2])
-        parts = [f"## {parser.prog.split()[-1]}", text(parser.description)]
+        parts = [f"## {command}", text(parser.description)]
         parts.append(f"```sh\n{examples}\n```")
         for group in parser._action_groups:
             shown = [a for a in group._group_actions if a.dest != "help" and a.help != SUPPRESS]
-            if shown:
-                parts += [f"**{group.title.capitalize()}.** {text(group.description)}"]
-            for action in shown:
-                flag = formatter._format_action_invocation(action)
-                parts.append(f"`{flag}`\n: {text(action.help and formatter._expand_help(action))}")
+            flags = "\n\n".join(
+                f"`{formatter._format_action_invocation(a)}`\n: {text(formatter._expand_help(a))}"
+                for a in shown
+            )
+            title = f"**{group.title.removeprefix('positional ').capitalize()}.**"
+            if len(shown) > 3 and (first := seen.setdefault(flags, command)) != command:
+                parts.append(f"{title} As for [{first}](#{first}).")
+            elif shown:
+                parts += [f"{title} {text(group.description)}", flags]
         source[0] += "\n" + "\n\n".join(parts) + "\n"
+
+
+def add_members(app, name, source):
+    """An entry shows all its members unless it picks some, which a default would override."""
+    entry = r"^\.\. auto(?:class|module):: \S+\n(?! +:members:)"
+    source[0] = re.sub(entry, r"\g<0>   :members:\n", source[0], flags=re.MULTILINE)
 
 
 def link_names(app, name, source):
@@ -109,8 +119,24 @@ def skip_routing(app, what, name, member, skip, options):
     return True if name.endswith("_request") else None
 
 
+def hide_constructor(app, what, name, value, options, signature, returns):
+    """Nobody makes a result by hand."""
+    is_result = "._" in name or name in ("pacbayes.Certificate", "pacbayes.Selection")
+    return ("", None) if what == "class" and is_result else None
+
+
+def find_public_name(app, env, node, text):
+    """A docstring in a private module may name anything at the top of the package."""
+    if node.get("refdomain") != "py":
+        return None
+    python, target = env.get_domain("py"), f"pacbayes.{node['reftarget']}"
+    return python.resolve_xref(env, node["refdoc"], app.builder, "obj", target, node, text)
+
+
 def setup(app):
-    for step in (add_navigation, link_names, add_commands):
+    for step in (add_navigation, add_members, link_names, add_commands):
         app.connect("source-read", step)
     app.connect("doctree-read", mark_sentences)
+    app.connect("missing-reference", find_public_name)
+    app.connect("autodoc-process-signature", hide_constructor)
     app.connect("autodoc-skip-member", skip_routing)

@@ -156,9 +156,9 @@ def test_a_public_name_has_an_example_that_runs(name, python, tmp_path):
 def test_a_public_name_explains_its_parameters_and_attributes(name):
     value = pkgutil.resolve_name(name)
     prose = inspect.getdoc(value).partition("\nExamples\n")[0]
-    for section in re.findall(
-        r"^(?:Parameters|Attributes)\n-+\n(.*?)(?:\n\n|\Z)", prose, re.M | re.S
-    ):
+    docs = [prose, *(inspect.getdoc(member) or "" for member in members(name).values())]
+    sections = re.compile(r"^(?:Parameters|Attributes)\n-+\n(.*?)(?:\n\n|\Z)", re.M | re.S)
+    for section in sections.findall("\n\n".join(docs)):
         assert re.findall(r"^\S.*$(?!\n )", section, re.M) == [], "these have no explanation"
     wanted = [key for key, member in members(name).items() if not inspect.getdoc(member)]
     if "Attributes" in prose and dataclasses.is_dataclass(value):

@@ -33,6 +33,8 @@ def test_the_reference_shows_every_public_name_and_flag():
         f"{each.__name__}.{name}" for each in (pb, pb.bounds, pb.plot) for name in each.__all__
     ]
     assert [name for name in public if not re.search(rf'id="(module-)?{name}"', reference)] == []
+    assert "BayesianRegressor.partial_fit" in reference
+    assert "Table.reduce" not in reference
     assert {flag for flag in every_flag() if flag not in reference} <= {"--help", "--version"}
 
 

@@ -22,6 +22,7 @@ class Tabular:
         Parameters
         ----------
         library : {"polars", "pandas"}
+            Whose frame to return.
 
         Examples
         --------

@@ -29,6 +29,7 @@ class HasContrasts:
         Parameters
         ----------
         level : float
+            The probability inside each interval.
         centred : bool
             For a linear or logistic model of a table: give every level of a category, measured
             from the category's mean over the rows, as `summary` does.
@@ -52,6 +53,7 @@ class HasContrasts:
             for each line of `coefficients`. A baseline level counts as 0. An additive model also
             knows its levels, its groups' effects and the points of its curves, as ``"carat=1.5"``.
         level : float
+            The probability inside each interval.
 
         Examples
         --------
@@ -80,7 +82,7 @@ class HasSandwich(HasContrasts):
     ) -> Sandwich:
         """Intervals that allow for uneven or clustered noise, from the fitted rows, read again.
 
-        They are asymptotic, and are no certificate. See docs/inference.md.
+        They are asymptotic, and are no certificate.
 
         Parameters
         ----------
@@ -91,6 +93,7 @@ class HasSandwich(HasContrasts):
         kind : {"HC0", "HC1", "HC2", "HC3"}, optional
             The correction for small samples: by default HC3 or, with groups, HC1.
         level : float
+            The probability inside each interval.
 
         Examples
         --------

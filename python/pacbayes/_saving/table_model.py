@@ -227,11 +227,13 @@ class TableModel(HasContrasts):
         Parameters
         ----------
         data : files, data frames, or a table from `read_table`
+            The rows of the fit, in any order.
         groups : name or position of a column, optional
             A table's are named in `read_table`.
         kind, level
             As for `BayesianRegressor.sandwich`.
         n_threads : int, optional
+            By default, every core that the process may use.
         **options
             Those of `read_table` that describe a file's format.
 

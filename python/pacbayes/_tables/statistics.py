@@ -80,7 +80,7 @@ class Statistics:
 
     @property
     def n_samples(self) -> float:
-        """The sum of the weights: an int when it is whole, as it is without weights."""
+        """The sum of the weights. It is an int when it is whole, as it is without weights."""
         weight = self._held.weight
         return int(weight) if weight.is_integer() and weight < 2**53 else weight
 
