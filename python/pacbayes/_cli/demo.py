@@ -86,7 +86,7 @@ def run(arguments: Namespace) -> None:
         shutil.rmtree(folder)
         raise
     path = shlex.quote(str(folder / "flats.csv"))
-    console.say(f"now try: pacbayes fit {path} --target price --additive")
+    console.say(f"now try: pacbayes fit {path} --target price")
 
 
 def _flats() -> pl.DataFrame:
