@@ -21,6 +21,21 @@ void test_known_fit() {
   check_near(upper, 15.4329, 1e-4, "upper end");
 }
 
+void test_wide_rows(Index size) {
+  const Matrix x = normal_matrix(size, 70, 3), y = normal_matrix(size, 2, 4);
+  PosteriorOptions options;
+  options.prior_variance = 0.01;
+  Statistics statistics;
+  statistics.update(rows_of(x), rows_of(y));
+  const Posterior expected(statistics, options);
+  const auto found = Posterior::of_wide_rows(rows_of(x), rows_of(y), nullptr, options);
+  check(found.has_value(), "independent rows take the n x n form");
+  if (!found) return;
+  check_near(found->target(1).terms.log_evidence, expected.target(1).terms.log_evidence, 1e-10,
+             "its evidence");
+  check_near(found->target(1).intercept, expected.target(1).intercept, 1e-10, "its intercept");
+}
+
 // Without LAPACK, as here, wide problems take the core's own decomposition.
 void test_exact_fit(Index size, Index features) {
   const Matrix x = normal_matrix(size, features, 1), w = normal_matrix(1, features, 2);
@@ -63,6 +78,7 @@ void test_leverages_of_a_noisy_fit() {
 
 void run_tests() {
   test_known_fit();
+  for (const Index size : {8, 35}) test_wide_rows(size);
   test_leverages_of_a_noisy_fit();
   test_exact_fit(20'000, 5);
   test_exact_fit(100, 50);

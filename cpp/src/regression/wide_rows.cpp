@@ -97,8 +97,8 @@ std::optional<Spectrum> WideRows::decompose(const Execution& execution) {
   for (Index t = 0; t < targets(); ++t) {
     std::copy_n(values_.column(features_ + t), size_, spectrum.projections.row(t));
   }
-  const Band& reduced = reduced_.emplace(row_products(execution), size_, execution);
-  const auto values = reduced.eigenvalues(spectrum.projections);
+  reduced_ = std::make_unique<const Band>(row_products(execution), size_, execution);
+  const auto values = reduced_->eigenvalues(spectrum.projections);
   if (!values || !(values->front() > least_quick_ratio * values->back())) return std::nullopt;
 
   spectrum.scales = scales_;

@@ -44,7 +44,7 @@ class WideRows {
   ExtendedVector means_;
   std::vector<double> lengths_;  // the roots of the columns' sums of squares, or NaN if extreme
   std::vector<double> scales_;
-  std::optional<Band> reduced_;
+  std::unique_ptr<const Band> reduced_;
 };
 
 }  // namespace pacbayes
