@@ -193,6 +193,8 @@ def test_every_form_of_the_rows_gives_the_same(tmp_path, monkeypatch):
     model = pb.BayesianRegressor().fit(old, OLD.price)
     for rows in (new, new.tolist(), sparse.coo_array(new)):
         assert_errors(pb.evaluate(model, rows, NEW.price), NEW.price, model.predict(new))
+    gaps = np.where(np.arange(400)[:, None] == 160, np.nan, new)
+    assert pb.evaluate(model, gaps, NEW.price).rows_dropped == 1
     selection = pb.select(old, y=OLD.price)
     assert_errors(pb.evaluate(selection, new, NEW.price), NEW.price, selection.predict(new))
 
@@ -230,6 +232,13 @@ def test_labels_match_however_they_are_spelled_and_a_new_class_is_missed(tmp_pat
     assert "lacks the class 7" in str(found)
     with pytest.raises(ValueError, match=r"the target has '(no|yes)'.* the classes are"):
         pb.evaluate(model, sales(), "dear")
+
+
+def test_a_model_of_a_tables_codes_knows_their_labels():
+    table = pb.read_table([sales()[:100], sales()[100:]], "dear")
+    model = pb.BayesianLogisticClassifier().fit(table)
+    found = pb.evaluate(model, sales())
+    assert (found.classes, found.recall) == (["no", "yes"], pb.evaluate(model, table).recall)
 
 
 def test_a_constant_target_has_no_r2():

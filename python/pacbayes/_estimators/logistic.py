@@ -135,6 +135,9 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
             source, sample = sampled(rows.source)
             statistics = rough_statistics(source, self.n_threads)._for_model(False, True)
         design = statistics._design
+        if design and source.design:  # the sums of several batches forget the labels
+            targets = source.design.encoding.targets
+            design = replace(design, encoding=replace(design.encoding, targets=targets))
         fitted = fit_logistic(
             design.over(rows.source) if design and design.fills else rows.source,
             statistics=statistics,

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pacbayes._base.arrays import Columns, as_floats
+from pacbayes._base.arrays import Columns, as_columns, as_floats
 from pacbayes._base.blocks import is_sparse
 from pacbayes._certify.coding import Coded, coded_with_gaps, column_name, one_a_row
 from pacbayes._data.columns import BLANK, CATEGORY, PADDING, Column, Mask, TypedRows
@@ -66,6 +66,7 @@ class LabelledRows:
         progress: Progress | None,
     ) -> None:
         self._subject, self._options, self._progress = subject, options, progress
+        Format.checked(options)  # so that a misspelled argument is named, whatever the rows are
         self._given = {role: value for role, value in given.items() if value is not None}
         self._wished = {role: name for role, name in wished.items() if name}
         self._encoding = subject.design.encoding._of_features if subject.design else None
@@ -76,7 +77,11 @@ class LabelledRows:
     def of(self, X: Any) -> Iterator[Labelled]:
         for whole in self._pieces(X):
             for start in range(0, len(whole.incomplete), _ROWS_AT_ONCE):
-                yield whole.rows(slice(start, start + _ROWS_AT_ONCE))
+                rows = whole.rows(slice(start, start + _ROWS_AT_ONCE))
+                is_raw = not isinstance(rows.X, Columns) and not is_sparse(rows.X)
+                if is_raw and self._encoding is None and self._subject.refuses_blanks:
+                    rows = rows._replace(incomplete=_with_blanks(as_columns(rows.X)))
+                yield rows
 
     def _pieces(self, X: Any) -> Iterator[Labelled]:
         if isinstance(X, Source) or is_dask(X):
@@ -225,6 +230,11 @@ def _are_files(X: Any) -> bool:
     first = X[0] if isinstance(X, list | tuple) and X else X
     is_list_of_frames = first is not X and labels_of(first) is not None
     return isinstance(first, str | os.PathLike) or hasattr(type(first), "read") or is_list_of_frames
+
+
+def _with_blanks(X: Columns) -> Mask:
+    blanks = (np.isnan(block).reshape(X.n_rows, -1).any(axis=1) for block in X.side_by_side)  # type: ignore[arg-type]
+    return reduce(np.logical_or, blanks)
 
 
 def _of_typed(typed: TypedRows, j: int) -> Values:

@@ -144,6 +144,12 @@ class Subject:
         return None if noise > 0 else "the fit has no noise"
 
     @property
+    def refuses_blanks(self) -> bool:
+        """Among plain numbers. A user's own estimator or transformer may well take them."""
+        parts = (getattr(self.fitted, name, None) for name in ("estimator", "features", "_model"))
+        return self.is_ours and all(part is None for part in parts)
+
+    @property
     def is_searched(self) -> bool:
         return bool(self._additive and self._additive.design.is_searched)
 
