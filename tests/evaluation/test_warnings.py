@@ -42,7 +42,7 @@ def faulty(fault, seed):
 @pytest.mark.parametrize(
     ("fault", "kinds", "words"),
     [
-        ("prices", {"negative", "spread", "curve"}, "log(target) ~ s(y) + s(`odd"),
+        ("prices", {"negative", "spread", "curve"}, "log(target) ~ s(.)"),
         ("with zeros", {"negative", "spread", "curve"}, "log1p(target)"),
         ("bend", {"curve"}, "AdditiveRegressor()"),
     ],
@@ -63,6 +63,22 @@ def test_the_advice_for_numbers_works_and_helps(fault, kinds, words, tmp_path):
     code = next(line for line in outcome.out.splitlines() if line.startswith("    --"))
     again = run("fit", data, *["-t", "the price"] * (fault == "bend"), *shlex.split(code))
     assert "Warning" not in again.out + again.err
+
+
+def test_the_formula_of_a_log_target_is_the_automatic_model_of_the_logs():
+    X, y = faulty("prices", 0)
+    model, of_logs = (
+        pb.AdditiveRegressor("log(p) ~ s(.)").fit(X.assign(p=y)),
+        pb.AdditiveRegressor(),
+    )
+    np.testing.assert_allclose(np.log(model.predict(X)), of_logs.fit(X, np.log(y)).predict(X))
+    certified = pb.CertifiedRegressor(estimator=model, loss="relative", tolerance=0.5).fit(X, y)
+    assert certified.certificate_.bound < 0.15
+    with pytest.raises(ValueError, match="stands alone"):
+        pb.AdditiveRegressor("log(p) ~ s(.) + y").fit(X, y)
+
+    listed = pb.AdditiveRegressor("log(p) ~ town + y").fit(X, y * np.exp((X.y - 1.5) ** 2))
+    assert warnings_of(listed)["curve"]["code"] == 'pacbayes.AdditiveRegressor("log(p) ~ s(.)")'
 
 
 def test_a_funnel_about_a_signed_target_calls_for_certified_intervals():
@@ -171,5 +187,5 @@ def test_diamond_prices(shared, tmp_path):
     before = run_json("evaluate", model, new)
     run("fit", old, *shlex.split(found[0]["code"]), "-o", model)
     after = run_json("evaluate", model, new)
-    assert after["mae"] < 0.6 * before["mae"]
+    assert after["rmse"] < 0.7 * before["rmse"]
     assert after["log_loss"] < before["log_loss"] - 1

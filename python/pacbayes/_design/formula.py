@@ -75,10 +75,13 @@ class Formula:
     smooths: tuple[Smooth, ...]
     groups: tuple[Group, ...]
     offsets: tuple[Variable, ...]
+    searched: tuple[str, ...] | None = None  # under s(.): the columns, whose terms are to be found
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that a prediction reads."""
+        if self.searched is not None:
+            return self.searched
         terms = [*self.terms, *(slope for group in self.groups for slope in group.slopes)]
         variables = [variable for term in terms for variable in term.variables]
         variables += [v for s in self.smooths for v in (*s.variables, s.by) if v is not None]
@@ -94,6 +97,10 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
     left, right = read_sides(text)
     reader = _Reader(text, columns)
     response = None if left is None else reader.response(left)
+    if (right.kind, right.value, [p.value for p in right.parts]) == ("call", "s", ["."]):
+        taken = response.columns if response else ()
+        others = tuple(name for name in columns if name not in taken)
+        return Formula(text, response, True, (), (), (), (), others)
     items, intercept = reader.side(right)
     return Formula(
         text,
@@ -258,6 +265,8 @@ class _Reader:
         return groups
 
     def _smooth(self, node: Node) -> Smooth | Group:
+        if any((part.kind, part.value) == ("name", ".") for part in node.parts):
+            raise self._mistake(node, "s(.) finds all the terms, so it stands alone: y ~ s(.)")
         variables = tuple(self._predictor(part) for part in node.parts if part.kind != "keyword")
         options = self._options(node, ("by", "k", "bs", "cyclic", "period"))
         if len(set(variables)) != len(variables) or len(variables) not in (1, 2):

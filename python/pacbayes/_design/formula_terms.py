@@ -20,7 +20,7 @@ _CURVE_SIZE, _SURFACE_SIZE = 20, 7  # the functions of a variable in s(), and in
 
 def counted_factors(variables: Variables) -> list[tuple[int, ...]]:
     """The variables, alone or together, whose levels the terms will need."""
-    if (formula := variables.formula) is None:
+    if (formula := variables.listed) is None:
         return [(j,) for j in range(len(variables.names)) if variables.is_category(j)]
     terms = [*formula.terms, *(term for group in formula.groups for term in group.slopes)]
     together = [term.variables for term in terms] + [(s.by,) for s in formula.smooths if s.by]

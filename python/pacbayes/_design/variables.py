@@ -46,6 +46,11 @@ class Variables:
     def formula(self) -> Formula | None:
         return None if self.text is None else parse(self.text, self.header)
 
+    @property
+    def listed(self) -> Formula | None:
+        """The formula, if it lists the terms and does not leave them to be found."""
+        return self.formula if self.formula and self.formula.searched is None else None
+
     @cached_property
     def _derived(self) -> list[Variable]:
         if (formula := self.formula) is None:

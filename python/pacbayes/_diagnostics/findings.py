@@ -14,13 +14,12 @@ from pacbayes import bounds
 from pacbayes._base.description import Section
 from pacbayes._base.display import percent
 from pacbayes._core import diagnostics as core
-from pacbayes._data.columns import CATEGORY, Column
+from pacbayes._data.columns import Column
 from pacbayes._diagnostics.scores import Figures, Points
 
 # A fault must be both clear, so that few rows raise no alarm, and large, so that many rows do not.
 _CHANCE = 1e-3
 _LEAST_SPREAD_RATIO, _LEAST_CURVE, _LEAST_NEGATIVE = 1.5, 0.02, 0.005
-_MOST_TERMS = 100
 
 
 class Setting(NamedTuple):
@@ -29,7 +28,7 @@ class Setting(NamedTuple):
     target: str | None = None
     columns: Sequence[Column] = ()  # of the table, if the model read one
     family: str | None = None  # of an additive model
-    formula: str | None = None
+    formula: str | None = None  # if it lists the terms
     response: str | None = None  # the formula's left side, if that transforms the target
 
     @property
@@ -47,7 +46,7 @@ class Remedy(NamedTuple):
 
 
 _LOG = "Try a log target, in an additive model."
-_BY_FORMULA = "Fit again with this in place of --target, and of any --columns or --drop:"
+_BY_FORMULA = "Fit again with this in place of --target or --formula:"
 _ADDITIVE = "Try the additive model, which finds curves and interactions by itself."
 _WIDTH = "For intervals whose width follows the row, certify them."
 _COUNTS = "Try the negative binomial family, which lets counts vary more."
@@ -69,6 +68,12 @@ REMEDIES = {
         "pacbayes.Additive{}()",
         f"{_ADDITIVE} Fit again with this and --target, and no --formula:",
         "--additive",
+    ),
+    "found_terms": Remedy(
+        f"{_ADDITIVE} Fit this to the same rows:",
+        "pacbayes.AdditiveRegressor({})",
+        f"{_ADDITIVE} {_BY_FORMULA}",
+        "--formula {}",
     ),
     "intervals": Remedy(
         f"{_WIDTH} Fit this to the same rows:",
@@ -144,17 +149,16 @@ def of_numbers(points: Points, level: float | None, setting: Setting) -> list[Fi
     if takes_log and np.isin(points.y, (0, 1)).all():
         remedy = ["classes", "", shlex.quote(setting.target or "y")]
     elif takes_log:
-        formula = _log_formula(points, setting)
-        remedy = ["log_target", json.dumps(formula, ensure_ascii=False), shlex.quote(formula)]
+        remedy = _by_formula("log_target", _log_formula(points, setting))
     else:
         remedy = ["intervals" if is_gaussian else "negative_binomial"]
     found = [Finding(kind, problem, *remedy) for kind, problem in problems.items() if problem]
     if problem := _curve(points, setting):
-        # The formula of a log target has the curves already, unless it is the user's own.
-        is_cured = found and remedy[0] == "log_target" and setting.formula is None
-        found.append(
-            Finding("curve", problem, *(remedy if is_cured else ["additive", "Regressor"]))
-        )
+        if setting.formula and setting.response:
+            remedy = _by_formula("found_terms", f"{setting.formula.split('~')[0].strip()} ~ s(.)")
+        elif setting.formula or not (found and remedy[0] == "log_target"):  # which has curves
+            remedy = ["additive", "Regressor"]
+        found.append(Finding("curve", problem, *remedy))
     return found
 
 
@@ -259,17 +263,12 @@ def _missed_classes(figures: Figures, labels: Sequence[Any], setting: Setting) -
 def _log_formula(points: Points, setting: Setting) -> str:
     names = [column.name for column in setting.columns] or list(points.columns)
     target = setting.target or next(n for n in ("y", "target", "the_target") if n not in names)
-    left = f"{'log' if points.least_target > 0 else 'log1p'}({_quoted(target)})"
-    if setting.formula is not None:
-        return f"{left} ~ {setting.formula.split('~', 1)[-1].strip()}"
-    terms = []
-    for column in setting.columns or map(Column, names):
-        x = points.columns.get(column.name, np.empty(0))
-        if column.kind == CATEGORY and len(column.levels) > 1:
-            terms.append(f"(1 | {_quoted(column.name)})")
-        elif len(np.unique(x[np.isfinite(x)])) > 1:
-            terms.append(f"s({_quoted(column.name)})")
-    return f"{left} ~ {' + '.join(terms) if terms and len(names) < _MOST_TERMS else '.'}"
+    right = "s(.)" if setting.formula is None else setting.formula.split("~", 1)[-1].strip()
+    return f"{'log' if points.least_target > 0 else 'log1p'}({_quoted(target)}) ~ {right}"
+
+
+def _by_formula(remedy: str, formula: str) -> list[str]:
+    return [remedy, json.dumps(formula, ensure_ascii=False), shlex.quote(formula)]
 
 
 def _quoted(name: str) -> str:

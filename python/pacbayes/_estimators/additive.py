@@ -192,6 +192,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         As in R: ``"log(price) ~ s(carat) + cut + (1 | shop)"``. Plain terms have flat priors.
         Predictions are in the units of price: its median, where the formula transforms it.
         Without a formula, each number gets a curve and each category shrunken levels.
+        ``"log(price) ~ s(.)"`` does the same for a transformed target.
     family : {"gaussian", "poisson", "negative_binomial"}
         Counts have a log link, and Laplace's approximation of the posterior and the evidence.
     interactions : "auto", int or list of pairs of columns

@@ -18,7 +18,7 @@ def setting_of(variables: Variables, family: str) -> Setting:
         response.columns[0] if response else None,
         variables.columns,
         family,
-        variables.text,
+        variables.text if variables.listed else None,
         response.label if response and response.column is None else None,
     )
 

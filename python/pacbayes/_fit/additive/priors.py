@@ -98,7 +98,7 @@ def maximise_evidence(
     """
     pairs = zip(design.addends, design.spans, strict=True)
     blocks = [block for term, span in pairs for block in blocks_of(term, span.start)]
-    has_formula = design.variables.formula is not None
+    has_formula = design.variables.listed is not None
     options: dict[str, Any] = {
         "intercept": design.has_intercept,
         "start": start,

@@ -93,8 +93,8 @@ def learn_design(
 ) -> tuple[AdditiveDesign, Solution | None]:
     """The design, and perhaps a fit to the sample from whose variances to start."""
     design = AdditiveDesign(variables, (), family.is_gaussian, threads)
-    if variables.formula is not None:
-        terms = FormulaTerms(variables, variables.formula, overview).terms()
+    if variables.listed is not None:
+        terms = FormulaTerms(variables, variables.listed, overview).terms()
         return dataclasses.replace(design, addends=terms), None
     search = _Search(design, overview, family)
     search.run(interactions)

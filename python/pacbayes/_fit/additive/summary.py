@@ -141,7 +141,7 @@ class AdditiveSummary(Described, Tabular):
             yield f"Effects are on the log of the {'odds' if self.classes else 'mean'}."
         used = {j for term in design.addends for j in term.variables}
         unused = [name for j, name in enumerate(design.variables.names) if j not in used]
-        if unused and not formula:
+        if unused and not design.variables.listed:
             yield f"Constant, or with no level in two rows, and so left out: {_listed(unused)}."
 
     def _terms(self) -> Section:
