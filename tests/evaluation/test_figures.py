@@ -241,6 +241,13 @@ def test_a_model_of_a_tables_codes_knows_their_labels():
     assert (found.classes, found.recall) == (["no", "yes"], pb.evaluate(model, table).recall)
 
 
+def test_a_row_that_decides_the_rmse_is_pointed_out():
+    model = pb.BayesianRegressor().fit(X, OLD.price)
+    assert pb.evaluate(model, NEW, "price").notes == []
+    found = pb.evaluate(model, NEW, NEW.price.mask(NEW.index == 5, 2000))
+    assert found.notes == ["one row makes up 99% of the squared error, so the MAE says more"]
+
+
 def test_a_constant_target_has_no_r2():
     found = pb.evaluate(pb.BayesianRegressor().fit(X, OLD.price), X_NEW, np.full(len(NEW), 0.1))
     assert found.r2 is None

@@ -120,11 +120,11 @@ class Quality(NamedTuple):
                 name = "leave-one-out, in the target's units"
                 rows.append((name, digest.rmse, json_number(digest.r2)))
         elif rows:
-            notes.insert(0, "The model has seen these rows, so it will do worse on new ones.")
+            notes.insert(0, "The model has seen these rows, so expect it to do worse on new ones.")
         if digest.failure:
             notes.append(f"The rows could not be checked: {digest.failure}.")
         elif not digest.rows:
-            notes.append("That also looks for faults, which takes rows, and this model has none.")
+            notes.append("That also looks for faults, which the sums of the rows cannot show.")
         elif not digest.findings:
             notes.append(f"The checks found no fault in {some}.")
         shown = self.checks and self.checks.shown

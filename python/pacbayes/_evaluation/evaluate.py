@@ -28,6 +28,7 @@ from pacbayes._evaluation.subject import Subject
 from pacbayes._files.options import FormatOptions, Progress
 
 _MOST_SEGMENTS, _MOST_CELLS = 10_000, 2**23
+_ROWS_OF_A_MEAN = 50  # with fewer, it is no surprise if one of them decides it
 _REASONS = {
     "no_target": "with no target",
     "incomplete": "with a missing value",
@@ -115,6 +116,7 @@ class _Tally:
         self._skipped: Counter[str] = Counter()
         self._n_used = self._n_new = 0
         self._is_weighted = False
+        self._worst = 0.0  # the largest part that a row has in the sum of squared errors
         self._own = np.zeros(2)  # the weight, and the sum of the squared residuals
 
     def add(self, batch: Labelled) -> None:
@@ -157,6 +159,10 @@ class _Tally:
             else:
                 answers = subject.numbers(X, subject.targets(y))
                 _core.require_finite(answers.predictions, "the model's predictions")
+            squares = np.square(answers.predictions - answers.y) * (
+                1 if weights is None else weights
+            )
+            self._worst = float(np.nanmax(squares, initial=self._worst))
         segments = self._segment_codes(by) if isinstance(by, Coded) else None
         self._scores.add(answers, weights, subject.columns(X), segments)
         if self._comparison:
@@ -257,6 +263,10 @@ class _Tally:
             yield "the errors are too large to square"
         elif not book and figures["r2"] is None:
             yield "there is no R², since the target is the same in every row"
+        if not book and figures["rmse"] and figures["rows"] >= _ROWS_OF_A_MEAN:
+            share = self._worst / figures["total_weight"] / figures["rmse"] / figures["rmse"]
+            if share > 0.5:
+                yield f"one row makes up {share:.0%} of the squared error, so the MAE says more"
         if not book and not scores.has_intervals:
             yield "there is no coverage, since this model has no intervals"
         if self._subject.certificate and self._is_weighted:

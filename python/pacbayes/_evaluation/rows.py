@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -233,8 +233,8 @@ def _are_files(X: Any) -> bool:
 
 
 def _with_blanks(X: Columns) -> Mask:
-    blanks = (np.isnan(block).reshape(X.n_rows, -1).any(axis=1) for block in X.side_by_side)  # type: ignore[arg-type]
-    return reduce(np.logical_or, blanks)
+    blanks = (np.isnan(np.asarray(block)).reshape(X.n_rows, -1) for block in X.side_by_side)
+    return np.asarray(np.any([each.any(axis=1) for each in blanks], axis=0))
 
 
 def _of_typed(typed: TypedRows, j: int) -> Values:
