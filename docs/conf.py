@@ -108,10 +108,15 @@ def link_names(app, name, source):
 
 
 def mark_sentences(app, tree):
-    """Printed sentences may wrap on a narrow screen, and printed tables may not."""
+    """On a narrow screen, printed sentences wrap, and a table's sentences keep some width."""
+    for cell in tree.findall(nodes.entry):
+        if len(cell.astext()) > 50:
+            cell["classes"].append("sentences")
     for block in tree.findall(nodes.literal_block):
         if block.get("language") == "text" and not re.search(r"\S {2,}\S", block.astext()):
             block["classes"].append("sentences")
+            block.rawsource = re.sub(r"(.{70}[^.\n])\n(?! )", r"\1 ", block.astext())
+            block[:] = [nodes.Text(block.rawsource)]
 
 
 def skip_routing(app, what, name, member, skip, options):
@@ -127,7 +132,7 @@ def hide_constructor(app, what, name, value, options, signature, returns):
 
 def find_public_name(app, env, node, text):
     """A docstring in a private module may name anything at the top of the package."""
-    if node.get("refdomain") != "py":
+    if node.get("refdomain") != "py" or node["reftarget"] == "bounds":  # also an argument's name
         return None
     python, target = env.get_domain("py"), f"pacbayes.{node['reftarget']}"
     return python.resolve_xref(env, node["refdoc"], app.builder, "obj", target, node, text)

@@ -71,7 +71,10 @@ def run(arguments: Namespace) -> None:
         sections=[
             *found["flats"].sections,
             Section("A second example: diabetes", lead=_STUDY),
-            *(each._replace(title=f"Diabetes: {each.title}") for each in of_study),
+            *(
+                each._replace(title=f"Diabetes: {each.title}", figure=None, panels=())
+                for each in of_study
+            ),
         ],
     )
     if arguments.report or arguments.json:
