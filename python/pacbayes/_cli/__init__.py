@@ -1,5 +1,6 @@
 """The `pacbayes` command."""
 
+import os
 from collections.abc import Sequence
 
 from pacbayes._cli import stopping
@@ -12,6 +13,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     if argv is None:
         stopping.watch()
+        # From NumPy's import on, each idle thread of OpenBLAS would spin for about 0.1 s.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Imported only now, so that Ctrl-C is quiet during the imports too.
     from pacbayes._cli.dispatch import run
 

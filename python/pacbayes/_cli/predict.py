@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -131,7 +132,7 @@ def _answers(model: TableModel, columns: Any, level: float) -> dict[str, Any]:
     if of_classes := _class_columns(model):
         probabilities = model._fitted.predict_proba(columns)
         if not model._certificate:
-            answers["probability"] = probabilities.max(axis=1)
+            answers["probability"] = reduce(np.maximum, probabilities.T)
         answers |= zip(of_classes, probabilities.T, strict=True)
     return answers
 
