@@ -89,7 +89,8 @@ Probe plan_probe(const Statistics& statistics, const Rows& x) {
 
 // Cholesky of the cross-products less `margin` times their errors on the diagonal. It succeeds
 // exactly when every combination of columns stands that far above its own error.
-Verdict factorise_with_margin(const Statistics& statistics, const Probe& probe, double margin) {
+Verdict factorise_with_margin(const Statistics& statistics, const Probe& probe, double margin,
+                              const Execution& execution) {
   const auto product = [&](Index a, Index b) {
     const double sum = statistics.cross(probe.columns[a], probe.columns[b], true).hi;
     return probe.eliminated.rows() > 0 ? sum + probe.eliminated(a, b) : sum;
@@ -108,7 +109,7 @@ Verdict factorise_with_margin(const Statistics& statistics, const Probe& probe, 
     fill_products(i, i, products.row(i));
     products(i, i) = reduced_square(i);
   }
-  const auto cholesky = DenseCholesky::factorise(std::move(products), 0);
+  const auto cholesky = DenseCholesky::factorise(std::move(products), 0, nullptr, execution);
   if (!cholesky) return Verdict::dependent_features;
   std::vector<double> row(order);
   for (Index target = order; target < std::ssize(probe.columns); ++target) {
@@ -123,11 +124,11 @@ Verdict factorise_with_margin(const Statistics& statistics, const Probe& probe, 
 
 }  // namespace
 
-bool is_precise_enough(const Statistics& statistics, const Rows& x) {
+bool is_precise_enough(const Statistics& statistics, const Rows& x, const Execution& execution) {
   const Probe probe = plan_probe(statistics, x);
-  Verdict verdict = factorise_with_margin(statistics, probe, coefficient_margin);
+  Verdict verdict = factorise_with_margin(statistics, probe, coefficient_margin, execution);
   if (verdict == Verdict::exact_fit)
-    verdict = factorise_with_margin(statistics, probe, residual_margin);
+    verdict = factorise_with_margin(statistics, probe, residual_margin, execution);
   return verdict == Verdict::clear;
 }
 

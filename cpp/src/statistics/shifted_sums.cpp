@@ -7,8 +7,10 @@
 #include <cmath>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 
 #include "kernels/gram.hpp"
+#include "kernels/scatter.hpp"
 #include "pacbayes/base/errors.hpp"
 #include "pacbayes/rows/panel.hpp"
 #include "statistics/fast_summer.hpp"
@@ -31,7 +33,10 @@ class Plan {
       : rows_(data.size()), step_(step) {
     // Enough chunks to share out, each short enough to sum in doubles and worth a thread's start.
     const Index entries = triangle_size(data.columns() + 1);
-    const Index fewest_blocks = std::clamp<Index>(8192 / entries, 4, 64);
+    // A triangle too large for the cache costs as much to clear and add as hundreds of rows do.
+    const Index fewest_blocks = entries > (1 << 18)
+                                    ? std::clamp<Index>(rows_ / block_rows / 8, 4, 8)
+                                    : std::clamp<Index>(8192 / entries, 4, 64);
     const Index blocks = std::clamp<Index>(rows_ / block_rows / 32, fewest_blocks, 64);
     chunk_rows_ = blocks * block_rows;
     // Each worker holds a few triangles, and together they stay within about 4 GB.
@@ -142,16 +147,45 @@ class ExactSummer {
   std::vector<double> norms_;
 };
 
+// Vectors of zeros that chunks have finished with. New memory would take longer to map than to
+// fill.
+class SpareVectors {
+ public:
+  ExtendedVector take(Index size) {
+    std::unique_lock lock(mutex_);
+    if (spares_.empty()) {
+      lock.unlock();
+      return ExtendedVector(size);
+    }
+    ExtendedVector spare = std::move(spares_.back());
+    spares_.pop_back();
+    return spare;
+  }
+
+  // Adds `part` to `total`, and keeps its memory.
+  void drain(ExtendedVector part, ExtendedVector& total) {
+    kernels::scatter().drain(part.hi.data(), part.lo.data(), part.size(), total.hi.data(),
+                             total.lo.data());
+    const std::lock_guard lock(mutex_);
+    spares_.push_back(std::move(part));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<ExtendedVector> spares_;
+};
+
 template <class Summer>
 void add_chunks(const Rows& data, const Rows* weights, const Execution& execution, Index step,
                 ShiftedSums& total) {
   const Plan plan(data, execution, step);
   std::vector<std::unique_ptr<Summer>> summers(plan.execution().threads);
+  SpareVectors spares;
   const auto sum_chunk = [&](Index chunk, int worker) {
     auto& summer = summers[worker];
     if (!summer) summer = std::make_unique<Summer>(data, weights, total.shifts, plan.panel_rows());
     ShiftedSums sums;
-    sums.products = ExtendedVector(triangle_size(data.columns() + 1));
+    sums.products = spares.take(triangle_size(data.columns() + 1));
     plan.for_blocks(chunk, [&](Index begin, Index count) { summer->add(begin, count, sums); });
     summer->finish(sums);
     return sums;
@@ -160,7 +194,7 @@ void add_chunks(const Rows& data, const Rows* weights, const Execution& executio
     if (total.products.size() == 0) {
       total.products = std::move(chunk.products);
     } else {
-      total.products.add(chunk.products);
+      spares.drain(std::move(chunk.products), total.products);
     }
     total.weight += chunk.weight;
     total.rows += chunk.rows;

@@ -100,7 +100,7 @@ Statistics Statistics::updated(const Rows& x, const Rows& y, const Rows* weights
   const bool small = x.size() <= std::max((Index{1} << 18) / (width * width), width / 4);
   if (!small && rows_ + x.size() > features + 1) {
     Statistics fast = with_batch(x, y, weights, false, execution);
-    if (is_precise_enough(fast, x)) return fast;
+    if (is_precise_enough(fast, x, execution)) return fast;
   }
   return with_batch(x, y, weights, true, execution);
 }
