@@ -1,44 +1,43 @@
-import time
+from pathlib import Path
 
 import pytest
 
-from timing import best_time
+from table import Row, draw, markdown
+from timing import in_turns
+
+ROWS = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--figure", type=Path, help="where to draw the table")
+    parser.addoption("--slow", action="store_true", help="also run rivals that take many minutes")
 
 
 @pytest.fixture
-def speedup(benchmark):
-    """Benchmarks `ours`, times each rival in the same run, and gives rival / ours by name."""
-
-    def measure(ours, *, rounds=15, **rivals):
-        best_time(ours, repeats=1)
-        benchmark.pedantic(ours, rounds=rounds)
-        ratios = {
-            name: best_time(rival, repeats=rounds) / benchmark.stats["min"]
-            for name, rival in rivals.items()
-        }
-        benchmark.extra_info.update(ratios)
-        print("".join(f"\n{ratio:.2f} times as fast as {name}" for name, ratio in ratios.items()))
-        return ratios
-
-    return measure
+def slow(request):
+    if not request.config.getoption("slow"):
+        pytest.skip("needs --slow")
 
 
 @pytest.fixture
-def cost(benchmark):
-    """Benchmarks `work`, and gives its time over that of our own `base`. They take turns."""
+def race(request):
+    """Times our work and its rivals in turns, adds them to the table, and fails on a miss."""
 
-    def measure(work, base, *, rounds=25):
-        times = []
+    def run(work, ours, *rivals, rounds=7):
+        own, *times = in_turns([ours, *(rival.run for rival in rivals)], rounds)
+        rows = [
+            Row(work, rival.name, own, time, rival.target, rival.drawn)
+            for rival, time in zip(rivals, times, strict=True)
+        ]
+        request.config.stash.setdefault(ROWS, []).extend(rows)
+        if missed := [row for row in rows if row.missed]:
+            pytest.fail(markdown(missed), pytrace=False)
 
-        def run_base():
-            start = time.perf_counter()
-            base()
-            times.append(time.perf_counter() - start)
+    return run
 
-        best_time(work, repeats=1)
-        benchmark.pedantic(work, setup=run_base, rounds=rounds)
-        ratio = benchmark.extra_info["cost"] = benchmark.stats["min"] / min(times)
-        print(f"\ncosts {ratio:.2f} times as much")
-        return ratio
 
-    return measure
+def pytest_terminal_summary(terminalreporter, config):
+    if rows := config.stash.get(ROWS, None):
+        terminalreporter.write_line(f"\n{markdown(rows)}\n")
+        if path := config.getoption("figure"):
+            draw(rows, path)

@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,8 @@ from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import train_test_split
 
 import pacbayes as pb
-from timing import best_time
+from table import Rival
+from timing import Seconds, turn
 from workloads import with_categories
 
 TABLES = Path(__file__).resolve().parents[2] / "shared" / "data" / "tables"
@@ -42,13 +43,17 @@ def geometric_mean(title, ratios):
     return mean
 
 
-def fit_times(models, X, y, rounds):
-    """Each model's best time. They take turns."""
-    times = [
-        [best_time(lambda model=model: model.fit(X, y), repeats=1) for model in models]
-        for _ in range(rounds)
-    ]
-    return np.min(times, axis=0)
+def mean_time(model):
+    """A side that fits every regression table, and gives the geometric mean of its times."""
+    tables = [split(name)[::2] for name in REGRESSION]
+
+    def side():
+        times = [turn(partial(model.fit, *table)) for table in tables]
+        return Seconds(
+            geometric_mean(type(model).__name__, dict(zip(REGRESSION, times, strict=True)))
+        )
+
+    return side
 
 
 @needs_tables
@@ -76,26 +81,17 @@ def test_log_loss_against_lightgbm(seed):
 
 
 @needs_tables
-def test_time_against_lightgbm():
-    models, ratios = (pb.AdditiveRegressor(), LGBMRegressor(verbose=-1)), {}
-    for name in REGRESSION:
-        ours, theirs = fit_times(models, *split(name)[::2], rounds=3)
-        ratios[name] = ours / theirs
-    assert geometric_mean("Time over LightGBM's", ratios) <= 3
+def test_time_against_lightgbm(race):
+    rival = Rival("LightGBM", mean_time(LGBMRegressor(verbose=-1)), 1 / 3)
+    race("Additive fit, seven real tables", mean_time(pb.AdditiveRegressor()), rival, rounds=2)
 
 
 @needs_tables
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_time_against_explainable_boosting():
-    """The rival takes minutes, and so runs once."""
-    rival = pytest.importorskip("interpret.glassbox").ExplainableBoostingRegressor(outer_bags=1)
-    ratios = {}
-    for name in REGRESSION:
-        X, y = split(name)[::2]
-        (ours,), start = fit_times([pb.AdditiveRegressor()], X, y, rounds=3), time.perf_counter()
-        rival.fit(X, y)
-        ratios[name] = (time.perf_counter() - start) / ours
-    assert geometric_mean("Times as fast as explainable boosting", ratios) >= 20
+def test_time_against_explainable_boosting(race, slow):
+    boosting = pytest.importorskip("interpret.glassbox").ExplainableBoostingRegressor(outer_bags=1)
+    rival = Rival("explainable boosting", mean_time(boosting), 20)
+    race("Additive fit, seven real tables", mean_time(pb.AdditiveRegressor()), rival, rounds=1)
 
 
 @pytest.fixture(scope="module")
@@ -105,18 +101,14 @@ def million():
     return pd.DataFrame({f"x{j}": column for j, column in enumerate(columns)}), y
 
 
-def test_a_million_rows_against_lightgbm(million):
-    ours, theirs = fit_times((pb.AdditiveRegressor(), LGBMRegressor(verbose=-1)), *million, 2)
-    print(f"\n{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f} times as fast as LightGBM")
-    assert theirs / ours >= 3
-
-
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with mgcv and an optimised BLAS")
-def test_a_million_rows_against_bam(million, tmp_path):
+def test_a_million_rows(race, million, tmp_path):
     (X, y), rows, script = million, tmp_path / "rows.csv", tmp_path / "bam.R"
-    X.assign(y=y).to_csv(rows, index=False, float_format="%.6g")
-    script.write_text(BAM)
-    (ours,) = fit_times([pb.AdditiveRegressor()], X, y, rounds=3)
-    theirs = float(subprocess.check_output(["Rscript", script, rows]))
-    print(f"\n{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f} times as fast as bam")
-    assert theirs / ours >= 10
+    rivals = [Rival("LightGBM", lambda: LGBMRegressor(verbose=-1).fit(X, y), 3)]
+    if shutil.which("Rscript"):  # with mgcv and an optimised BLAS
+        X.assign(y=y).to_csv(rows, index=False, float_format="%.6g")
+        script.write_text(BAM)
+        command = ["Rscript", script, rows]
+        rivals.append(Rival("mgcv's bam", lambda: Seconds(subprocess.check_output(command)), 10))
+    race(
+        "Additive fit with categories", lambda: pb.AdditiveRegressor().fit(X, y), *rivals, rounds=2
+    )

@@ -8,6 +8,7 @@ from sklearn.linear_model import BayesianRidge
 import pacbayes as pb
 from pacbayes._base.arrays import as_columns
 from pacbayes._data.sources import Batch, Source
+from table import Rival
 from workloads import regression
 
 QUESTIONS = {
@@ -17,11 +18,11 @@ QUESTIONS = {
 
 
 @pytest.mark.parametrize("loss", QUESTIONS)
-def test_certified_fit_against_bayesian_ridge(speedup, loss):
+def test_certified_fit_against_bayesian_ridge(race, loss):
     X, y = regression(10**6, 20)
     model = pb.CertifiedRegressor(random_state=0, **QUESTIONS[loss])
-    ratios = speedup(lambda: model.fit(X, y), BayesianRidge=lambda: BayesianRidge().fit(X, y))
-    assert ratios["BayesianRidge"] >= 15
+    rival = Rival("BayesianRidge", lambda: BayesianRidge().fit(X, y), 15)
+    race(f"Certified fit, {loss.replace('_', ' ')}", lambda: model.fit(X, y), rival, rounds=5)
 
 
 class Repeated(Source):

@@ -7,12 +7,13 @@ import tabmat
 from scipy import sparse
 
 import pacbayes as pb
+from table import Rival
 from test_regression import MEMORY, run_script
 from workloads import with_categories
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_categories(cost, weighted):
+def test_categories(race, weighted):
     """tabmat leaves out the products with y, the centring and the test of precision."""
     X, y = with_categories(400, 150, 30)
     frame = pd.DataFrame(
@@ -23,11 +24,14 @@ def test_categories(cost, weighted):
     )
     rival, weights = tabmat.from_pandas(frame), np.random.default_rng(0).random(len(y))
     given = weights if weighted else None
-    ratio = cost(lambda: pb.Statistics().update(X, y, given), lambda: rival.sandwich(weights))
-    assert weighted or ratio <= 1 / 2
+    race(
+        "Pass over categories" + ", with weights" * weighted,
+        lambda: pb.Statistics().update(X, y, given),
+        Rival("tabmat", lambda: rival.sandwich(weights), None if weighted else 2),
+    )
 
 
-def test_sparse_rows(cost):
+def test_sparse_rows(race):
     n, width, per_row = 10**6, 2000, 10
     generator = np.random.default_rng(0)
     indices = generator.integers(width, size=n * per_row, dtype=np.int32)
@@ -35,13 +39,8 @@ def test_sparse_rows(cost):
     X = sparse.csr_array((generator.standard_normal(len(indices)), indices, starts), (n, width))
     X.sum_duplicates()
     y = generator.standard_normal(n)
-    assert cost(lambda: pb.Statistics().update(X, y), lambda: X.T @ X, rounds=3) <= 1 / 3
-
-
-def test_many_levels(cost):
-    """Over the pass without the fourth category."""
-    few, many = with_categories(400, 150, 30), with_categories(400, 150, 30, 100_000)
-    cost(lambda: pb.Statistics().update(*many), lambda: pb.Statistics().update(*few), rounds=5)
+    rival = Rival("SciPy's X.T @ X", lambda: X.T @ X, 3)
+    race("Pass over sparse rows", lambda: pb.Statistics().update(X, y), rival, rounds=2)
 
 
 @pytest.mark.parametrize(("more", "limit"), [((), 50), ((100_000,), 500)], ids=str)

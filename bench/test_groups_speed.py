@@ -2,13 +2,14 @@
 
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import pacbayes as pb
+from table import Rival
+from timing import Seconds
 
 RATINGS = Path(__file__).resolve().parents[2] / "shared" / "data" / "groups" / "insteval.csv"
 FORMULA = "y ~ service + (1 | s) + (1 | d) + (1 | dept)"
@@ -24,17 +25,13 @@ cat(seconds, sigma(fit)^2)
 
 
 @pytest.mark.skipif(not (shutil.which("Rscript") and RATINGS.exists()), reason="needs R and data")
-def test_insteval_against_lmer(tmp_path):
-    frame, script, ours, theirs = pd.read_csv(RATINGS), tmp_path / "lmer.R", [], []
+def test_insteval_against_lmer(race, tmp_path):
+    frame, script, model = pd.read_csv(RATINGS), tmp_path / "lmer.R", pb.AdditiveRegressor(FORMULA)
     script.write_text(LMER)
-    for _ in range(2):
-        for _ in range(3):
-            start = time.perf_counter()
-            model = pb.AdditiveRegressor(FORMULA).fit(frame)
-            ours.append(time.perf_counter() - start)
+
+    def lmer():
         seconds, noise = map(float, subprocess.check_output(["Rscript", script, RATINGS]).split())
-        theirs.append(seconds)
         assert model.noise_variance_ == pytest.approx(noise, rel=1e-5)
-    ratio = min(theirs) / min(ours)
-    print(f"\n{min(ours):.2f} s against {min(theirs):.2f} s: {ratio:.1f} times as fast as lmer")
-    assert ratio > 10
+        return Seconds(seconds)
+
+    race("Crossed groups, insteval", lambda: model.fit(frame), Rival("lmer", lmer, 10), rounds=2)

@@ -3,22 +3,39 @@
 import os
 import subprocess
 import sys
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from glum import GeneralizedLinearRegressor
 from river.linear_model import BayesianLinearRegression
-from sklearn.linear_model import BayesianRidge
+from sklearn.linear_model import BayesianRidge, Ridge
 
 import pacbayes as pb
-from workloads import SHAPES, numpy_products, regression
+from limit import Limit
+from pacbayes import _core
+from table import Rival
+from workloads import numpy_products, regression
+
+WIDE_REGISTERS = _core.instruction_set() == "avx512"
+# How many times as fast as each rival a fit should be.
+TARGETS = {
+    (10**6, 5): {"NumPy": 5},
+    (10**6, 20): {"NumPy": 6 if WIDE_REGISTERS else 5, "BayesianRidge": 100},
+    (10**6, 100): {"NumPy": 3 if WIDE_REGISTERS else 2},
+    (10**5, 500): {"NumPy": 1.5},
+    (20_000, 1800): {"Ridge": 1.2},
+    (20_000, 2000): {"oneDAL": 1},
+    (500, 8000): {},
+}
 
 
-@pytest.fixture(scope="module", params=SHAPES, ids=str)
-def data(request):
-    return regression(*request.param)
+def shape_of(n, d):
+    return f"{ {10**6: '10⁶', 10**5: '10⁵'}.get(n, f'{n:,}') } × {d:,}"
 
 
 def gather(X, y, weights=None, **options):
@@ -33,92 +50,92 @@ def run_script(script, **environment):
     return [float(word) for word in output.split()]
 
 
-def test_fit(speedup, data):
-    speedup(lambda: pb.BayesianRegressor().fit(*data), NumPy=lambda: numpy_products(*data))
+@pytest.mark.parametrize(("n", "d"), TARGETS)
+def test_fit(race, n, d):
+    """We search for the penalty. Ridge, oneDAL and glum are given one; NumPy solves nothing."""
+    X, y = regression(n, d)
+    models = {"Ridge": Ridge()}
+    if find_spec("sklearnex"):
+        from sklearnex.linear_model import Ridge as AcceleratedRidge
+
+        models["oneDAL"] = AcceleratedRidge()
+    if n > d:
+        models["glum"] = GeneralizedLinearRegressor(family="normal", alpha=1 / n, l1_ratio=0)
+    if d <= 20:  # It takes many seconds on the rest.
+        models["BayesianRidge"] = BayesianRidge()
+    sides = {"NumPy": partial(numpy_products, X, y)} if d <= 500 else {}
+    sides |= {name: partial(model.fit, X, y) for name, model in models.items()}
+    rivals = [Rival(name, side, TARGETS[n, d].get(name)) for name, side in sides.items()]
+    ours = partial(pb.BayesianRegressor().fit, X, y)
+    race(f"Fit, {shape_of(n, d)}", ours, *rivals, rounds=7 if d <= 20 else 3)
 
 
-def test_fit_against_bayesian_ridge(speedup):
-    data = regression(10**6, 20)
-    speedup(
-        lambda: pb.BayesianRegressor().fit(*data), BayesianRidge=lambda: BayesianRidge().fit(*data)
-    )
+@pytest.mark.parametrize(("n", "d"), list(TARGETS)[:4])
+def test_pass(race, n, d):
+    limit = Rival("the machine's limit", Limit(n, d), 1 / 1.5 if d <= 64 else None, drawn=False)
+    race(f"Pass, {shape_of(n, d)}", partial(gather, *regression(n, d)), limit)
 
 
-@pytest.mark.parametrize("form", ["Fortran", "pandas", "polars", "float32", "weights"])
-def test_other_forms_of_input(cost, data, form):
-    X, y = data
-    arguments = {
-        "Fortran": lambda: (np.asfortranarray(X), y),
-        "pandas": lambda: (pd.DataFrame(np.asfortranarray(X)), y),
-        "polars": lambda: (pl.DataFrame(X), y),
-        "float32": lambda: (X.astype(np.float32), y),
-        "weights": lambda: (X, y, np.abs(y)),
-    }[form]()
-    cost(lambda: gather(*arguments), lambda: gather(X, y), rounds=100 if X.size < 10**7 else 15)
+def test_other_forms_of_input(race):
+    X, y = regression(10**6, 20)
+    forms = {
+        "from pandas": (pd.DataFrame(np.asfortranarray(X)), y),
+        "from polars": (pl.DataFrame(X), y),
+        "from float32": (X.astype(np.float32), y),
+        "with weights": (X, y, np.abs(y)),
+    }
+    plain = Rival("our plain pass", partial(gather, X, y), 1 / 1.5, drawn=False)
+    for name, arguments in forms.items():
+        race(f"Pass {name}", partial(gather, *arguments), plain)
 
 
-@pytest.mark.parametrize(("n", "d"), SHAPES)
-def test_avx2_against_numpys_haswell_kernel(n, d):
-    (ratio,) = run_script(
-        f"""
-import pacbayes as pb, threadpoolctl, timing, workloads
-assert threadpoolctl.threadpool_info()[0]["architecture"] == "Haswell"
-data = workloads.regression({n}, {d})
-ours = timing.best_time(lambda: pb.Statistics().update(*data))
-print(timing.best_time(lambda: workloads.numpy_products(*data)) / ours)
-""",
-        PACBAYES_INSTRUCTION_SET="avx2",
-        OPENBLAS_CORETYPE="Haswell",
-    )
-    print(f"\n{ratio:.2f} times as fast as NumPy")
-
-
-def test_extended_precision(speedup, data):
-    speedup(
-        lambda: gather(*data, precision="extended"),
+def test_extended_precision(race):
+    X, y = regression(10**6, 20)
+    race(
+        "Pass in extended precision",
+        partial(gather, X, y, precision="extended"),
+        Rival("NumPy's QR", lambda: np.linalg.qr(X, mode="r")),
+        Rival("our plain pass", partial(gather, X, y), 1 / 10, drawn=False),
         rounds=3,
-        double=lambda: gather(*data, precision="double"),
-        QR=lambda: np.linalg.qr(data[0], mode="r"),
     )
 
 
-def test_small_fit(speedup):
-    data = regression(100, 5)
-    speedup(
-        lambda: [pb.BayesianRegressor().fit(*data) for _ in range(100)],
-        BayesianRidge=lambda: [BayesianRidge().fit(*data) for _ in range(100)],
-    )
+def test_small_fit(race):
+    X, y = regression(100, 5)
+    rival = Rival("BayesianRidge", lambda: BayesianRidge().fit(X, y))
+    race("Fit, 100 × 5", lambda: pb.BayesianRegressor().fit(X, y), rival)
 
 
-@pytest.mark.parametrize("d", [5, 20])
-def test_one_row_at_a_time(speedup, d):
-    X, y = regression(2000, d)
+def test_one_row_at_a_time(race):
+    X, y = regression(2000, 20)
     arrays = [(X[i : i + 1], y[i : i + 1]) for i in range(len(y))]
     records = [
         (dict(enumerate(row)), target) for row, target in zip(X.tolist(), y.tolist(), strict=True)
     ]
     ours, theirs = pb.Statistics(), BayesianLinearRegression()
-    speedup(
+    race(
+        "2,000 updates of one row",
         lambda: [ours.update(*row) for row in arrays],
-        river=lambda: [theirs.learn_one(*record) for record in records],
+        Rival("river", lambda: [theirs.learn_one(*record) for record in records]),
     )
 
 
-def test_predict_with_spread(speedup):
+def test_predict_with_spread(race):
     X, y = regression(10**6, 20)
     ours, theirs = (
         model.fit(X[:9999], y[:9999]) for model in (pb.BayesianRegressor(), BayesianRidge())
     )
-    speedup(lambda: ours.predict(X, True), BayesianRidge=lambda: theirs.predict(X, True))
+    rival = Rival("BayesianRidge", lambda: theirs.predict(X, True), 3)
+    race("Predict with spreads", lambda: ours.predict(X, True), rival)
 
 
-@pytest.mark.parametrize("n", [10**4, 10**5])
-def test_fifty_targets(cost, n):
-    X, y = regression(n, 384)
+def test_fifty_targets(race):
+    X, y = regression(10**5, 384)
     generator = np.random.default_rng(1)
-    Y = X @ generator.standard_normal((384, 50)) + generator.standard_normal((n, 50))
+    Y = X @ generator.standard_normal((384, 50)) + generator.standard_normal((len(y), 50))
     model = pb.BayesianRegressor()
-    cost(lambda: model.fit(X, Y), lambda: model.fit(X, y), rounds=15)
+    one = Rival("our fit of one", lambda: model.fit(X, y), 1 / 2, drawn=False)
+    race("Fit of 50 targets, 10⁵ × 384", lambda: model.fit(X, Y), one, rounds=3)
 
 
 MEMORY = """

@@ -8,7 +8,8 @@ import pytest
 from sklearn import linear_model
 
 import pacbayes as pb
-from timing import best_time
+from table import Rival
+from timing import Seconds, turn
 
 COLUMNS = 24
 SAMPLED_MODELS = 4096
@@ -36,7 +37,7 @@ def regression(n, d):
     return X, X[:, ::3] @ rng.normal(size=(d + 2) // 3) + rng.normal(size=n)
 
 
-def test_all_subsets(benchmark):
+def test_all_subsets(race):
     X, y = regression(1000, COLUMNS)
     statistics = pb.Statistics().update(X, y)
     cross = np.cov(np.column_stack([X, y]), rowvar=False)
@@ -45,21 +46,13 @@ def test_all_subsets(benchmark):
     blocks = [cross[np.ix_(columns, columns)] for columns in models]
 
     # With the target last, the factor's last entry gives the residual sum of squares.
-    def gather_and_factorise():
-        return [np.linalg.cholesky(cross[np.ix_(columns, columns)])[-1, -1] for columns in models]
-
-    def factorise_alone():
+    def factorise():
         return [np.linalg.cholesky(block) for block in blocks]
 
-    choice = benchmark.pedantic(lambda: pb.select(statistics, "subsets"), rounds=5)
-    assert choice.n_models == 2**COLUMNS
-    ours = benchmark.stats["min"] / choice.n_models
-    print(f"\n{ours * 1e9:.1f} ns a model")
-    for rival in (gather_and_factorise, factorise_alone):
-        theirs = best_time(rival) / SAMPLED_MODELS
-        benchmark.extra_info[rival.__name__] = theirs / ours
-        print(f"{theirs / ours:.0f} times as fast as {rival.__name__} ({theirs * 1e6:.1f} us)")
-    assert min(benchmark.extra_info.values()) >= 300
+    assert pb.select(statistics, "subsets").n_models == 2**COLUMNS
+    scaled_up = 2**COLUMNS / SAMPLED_MODELS
+    rival = Rival("NumPy's Cholesky", lambda: Seconds(turn(factorise) * scaled_up), 300)
+    race("Evidence of all 2²⁴ subsets", lambda: pb.select(statistics, "subsets"), rival, rounds=3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -71,7 +64,7 @@ def test_memory_of_all_subsets():
 
 
 @pytest.mark.parametrize("path", [False, True], ids=["one_alpha", "path"])
-def test_lasso(speedup, path):
+def test_lasso(race, path):
     X, y = regression(10**6, 20)
     alpha = 0.01
     # The Laplace scale that gives this alpha is 1 / (n alpha).
@@ -88,8 +81,7 @@ def test_lasso(speedup, path):
         return linear_model.lasso_path(*centred, alphas=alphas, tol=1e-8, **options)[1].T
 
     np.testing.assert_allclose(ours(), theirs(precompute=True), rtol=0, atol=1e-6)
-    rivals = {"precomputed_gram": lambda: theirs(precompute=True)}
+    rivals = [Rival("scikit-learn, precomputed", lambda: theirs(precompute=True), 5)]
     if not path:
-        rivals["Lasso"] = theirs
-        rivals["Lasso_at_its_default_tolerance"] = lambda: linear_model.Lasso(alpha).fit(X, y)
-    assert min(speedup(ours, rounds=7, **rivals).values()) >= 5
+        rivals.append(Rival("Lasso's defaults", lambda: linear_model.Lasso(alpha).fit(X, y), 5))
+    race("Lasso path" if path else "Lasso", ours, *rivals, rounds=3)

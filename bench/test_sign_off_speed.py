@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pacbayes as pb
+from table import Rival
 
 N_ROWS, N_SEGMENTS = 10**7, 100
 QUESTIONS = {
@@ -15,7 +16,7 @@ QUESTIONS = {
 
 
 @pytest.mark.parametrize("loss", QUESTIONS)
-def test_segments_against_numpy(cost, loss):
+def test_segments_against_numpy(race, loss):
     rng, (options, losses) = np.random.default_rng(0), QUESTIONS[loss]
     y, by = rng.random(N_ROWS), rng.integers(0, N_SEGMENTS, N_ROWS)
     predicted = y + rng.uniform(-0.15, 0.15, N_ROWS)
@@ -25,4 +26,9 @@ def test_segments_against_numpy(cost, loss):
     def numpy():
         return np.bincount(by, losses(y, predicted))
 
-    assert cost(lambda: pb.certify(y, predicted, loss, by=by, **options), numpy, rounds=5) <= 3
+    race(
+        f"Sign-off, {loss.replace('_', ' ')}",
+        lambda: pb.certify(y, predicted, loss, by=by, **options),
+        Rival("NumPy's bare losses", numpy, 1 / 3, drawn=False),
+        rounds=4,
+    )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pacbayes as pb
+from table import Rival
 from workloads import regression
 
 SIZES = np.geomspace(10, 10**6, 50).round()
@@ -39,10 +40,12 @@ def papers_bounds(result):
 
 @pytest.mark.filterwarnings("ignore::pacbayes.BoundaryWarning")
 @pytest.mark.parametrize("model", MODELS)
-def test_sweep(cost, rows, model):
+def test_sweep(race, rows, model):
     def sweep():
         result = pb.sweep(*rows, SIZES, **MODELS[model])
         return papers_bounds(result) if model == "paper" else result
 
-    passes = cost(sweep, lambda: pb.Statistics().update(*rows), rounds=100)
-    assert model == "g" or passes <= 1.5
+    target = None if model == "g" else 1 / 1.5
+    plain = Rival("our plain pass", lambda: pb.Statistics().update(*rows), target, drawn=False)
+    name = {"paper": "the paper's prior and bounds", "defaults": "default prior", "g": "g-prior"}
+    race(f"Sweep of 50 sizes, {name[model]}", sweep, plain)

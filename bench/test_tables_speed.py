@@ -6,6 +6,7 @@ from glum import GeneralizedLinearRegressor
 
 import pacbayes as pb
 from frames import frame_with_categories
+from table import Rival
 from test_files_speed import POLARS, fit_arguments, python
 from test_regression import MEMORY, run_script
 
@@ -13,9 +14,9 @@ LEVELS = (400, 150, 30)
 
 
 @pytest.mark.parametrize(
-    ("more", "rounds", "most"), [((), 9, 1 / 5), ((100_000,), 2, 1)], ids=["few", "many"]
+    ("more", "rounds", "target"), [((), 9, 5), ((100_000,), 2, 1)], ids=["few", "many"]
 )
-def test_a_pandas_frame(cost, more, rounds, most):
+def test_a_pandas_frame(race, more, rounds, target):
     """glum is given its penalty, and we search for ours.
 
     It gets the frame through tabmat, since its own checks would turn every cell into an object.
@@ -24,10 +25,11 @@ def test_a_pandas_frame(cost, more, rounds, most):
     rival = GeneralizedLinearRegressor(family="normal", alpha=1e-6, l1_ratio=0)
     if more:  # Its default solver would make a dense matrix of all the levels.
         rival.set_params(solver="lbfgs")
-    ours = pb.BayesianRegressor()
-    assert (
-        cost(lambda: ours.fit(X, y), lambda: rival.fit(tabmat.from_pandas(X), y), rounds=rounds)
-        <= most
+    race(
+        "Fit with 100,000 levels" if more else "Fit with categories",
+        lambda: pb.BayesianRegressor().fit(X, y),
+        Rival("glum", lambda: rival.fit(tabmat.from_pandas(X), y), target),
+        rounds=rounds,
     )
 
 
@@ -44,10 +46,10 @@ def test_memory(more, limit):
     assert extra < limit
 
 
-def test_the_command_on_its_csv(cost, tmp_path):
+def test_the_command_on_its_csv(race, tmp_path):
     import polars as pl
 
     X, y = frame_with_categories(*LEVELS)
     pl.from_pandas(X.assign(y=y)).write_csv(path := tmp_path / "rows.csv")
-    ratio = cost(lambda: python(*fit_arguments(path)), lambda: python("-c", POLARS, path), rounds=5)
-    assert ratio <= 1.5
+    rival = Rival("polars' scan and sum", lambda: python("-c", POLARS, path), 1 / 1.5)
+    race("Command fit, CSV with categories", lambda: python(*fit_arguments(path)), rival, rounds=5)

@@ -8,8 +8,6 @@ from pacbayes._base.blocks import Category
 
 Array = NDArray[np.float64]
 
-SHAPES = [(10**6, 5), (10**6, 20), (10**6, 100), (10**5, 500)]
-
 
 def regression(n: int, d: int, seed: int = 0) -> tuple[Array, Array]:
     generator = np.random.default_rng(seed)
