@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 
 # OpenBLAS's threads spin for a moment after a call, and would slow whatever is timed next.
-SETTLE_SECONDS = 0.15
+SETTLE_SECONDS = 0.1
 # A short call is repeated within its turn, since the first finds the processor asleep.
-TURN_SECONDS = 0.1
+TURN_SECONDS = 0.25
 
 Side = Callable[[], object]
 
