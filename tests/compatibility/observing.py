@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import pacbayes as pb
-from compatibility.samples import ALL_COLUMNS, LABELS, SCALED, WITH_BLANKS, X, Y
+from compatibility.samples import ALL_COLUMNS, LABELS, SCALED, WIDE, WITH_BLANKS, X, Y
 from support.commands import run_json, written
 
 # Wording may improve, and the estimate of correct digits follows the processor.
@@ -53,6 +53,8 @@ def inputs(model, name=""):
         return ALL_COLUMNS
     if set(getattr(model, "feature_names_in_", ())) >= {"region"}:
         return WITH_BLANKS
+    if getattr(model, "n_features_in_", 0) == WIDE.shape[1]:
+        return WIDE
     if name.startswith("array-"):
         return SCALED
     if hasattr(model, "risks"):
@@ -130,7 +132,8 @@ def continued(sample, name):
     if add_rows is None:
         return None
     y = np.column_stack([Y, Y]) if name == "regressor-targets" else Y
-    add_rows(inputs(sample, name)[:50], y[:50])
+    rows = inputs(sample, name)[:50]
+    add_rows(rows, y[: len(rows)])
     if isinstance(sample, pb.Statistics):
         return answers(sample)
     certificate = certificate_of(sample)

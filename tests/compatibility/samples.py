@@ -24,6 +24,7 @@ SALES = ALL_COLUMNS[["size", "region", "age", "dear"]]
 X, Y, LABELS = one_hot(ROWS, drop_first=True), ROWS.price, SALES.dear
 WITH_BLANKS = ROWS.drop(columns="price").assign(age=ROWS.age.mask(ROWS.index % 9 == 1))
 SCALED = ((X - X.mean()) / X.std()).to_numpy()
+WIDE = np.sin(np.outer(np.arange(1, 21), np.arange(1, 129)) ** 1.5)
 RANGE = {"target_range": (0, 600), "random_state": 0}
 TOLERANCE = {"loss": "tolerance", "tolerance": 25, "random_state": 0}
 GIBBS = {"predictor": "gibbs", "random_state": 0}
@@ -108,6 +109,7 @@ SAVED = {
     "statistics": statistics,
     "regressor": regressor,
     "regressor-targets": lambda: pb.BayesianRegressor(prior="ard").fit(X, ROWS[["price", "price"]]),
+    "regressor-wide": lambda: pb.BayesianRegressor(noise_variance=25).fit(WIDE, Y[:20]),
     "averaging": lambda: pb.AveragingRegressor(n_best=3).fit(X, Y),
     "selection": lambda: pb.select(statistics(), "nested"),
     "map": lambda: pb.MAPRegressor("laplace").fit(X, Y),
