@@ -11,6 +11,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from table import Rival
+from timing import Seconds
+
 N_FEATURES = 20
 BLOCK_ROWS = 100_000  # about 20 MB
 
@@ -56,31 +59,23 @@ def fit_arguments(path):
     return ["-m", "pacbayes", "fit", str(path), "--target", "y", "--json"]
 
 
-@pytest.mark.parametrize(
-    ("rival", "rounds", "least"), [(POLARS, 3, 1 / 1.5), (PANDAS, 1, 3)], ids=["polars", "pandas"]
-)
-def test_clean_csv(benchmark, path, rival, rounds, least):
-    """Each run takes seconds, so the two sides alternate and get the same number of tries."""
+def test_clean_csv(race, path):
     write_csv(path, 50)
-    times = []
-
-    def run_rival():
-        start = time.perf_counter()
-        python("-c", rival, path)
-        times.append(time.perf_counter() - start)
-
-    benchmark.pedantic(lambda: python(*fit_arguments(path)), setup=run_rival, rounds=rounds)
-    ratio = benchmark.extra_info["speedup"] = min(times) / benchmark.stats["min"]
-    print(f"\n{benchmark.stats['min']:.2f} s against {min(times):.2f} s: {ratio:.2f} times as fast")
-    assert ratio >= least
+    race(
+        "Command fit, 1 GB of CSV",
+        lambda: python(*fit_arguments(path)),
+        Rival("polars' scan and sum", lambda: python("-c", POLARS, path), 1 / 1.5),
+        Rival("pandas and BayesianRidge", lambda: python("-c", PANDAS, path), 3),
+        rounds=2,
+    )
 
 
 CERTIFY = ("--target", "y", "--target-range", "-40", "40")
 
 
 @pytest.mark.parametrize(("name", "most"), [("certify", 1.7), ("predict", 1.7), ("logistic", 2.5)])
-def test_commands_against_a_fit_of_one_pass(benchmark, path, tmp_path, name, most):
-    """On 1 GB, in processor time, user and system. The sides take turns."""
+def test_commands_against_a_fit_of_one_pass(race, path, tmp_path, name, most):
+    """On 1 GB, in processor time, user and system."""
     write_csv(path, 50)
     model, other = tmp_path / "rows.model", tmp_path / "other.csv"
     if name == "predict":
@@ -92,23 +87,19 @@ def test_commands_against_a_fit_of_one_pass(benchmark, path, tmp_path, name, mos
         "predict": ["-m", "pacbayes", "predict", model, path, "--output", other],
         "logistic": fit_arguments(other),
     }[name]
-    ours, fits = [], []
-    benchmark.pedantic(
-        lambda: ours.append(processor_seconds(command)),
-        setup=lambda: fits.append(processor_seconds(fit_arguments(path))),
-        rounds=3,
-    )
-    other.unlink(missing_ok=True)
-    ratio = benchmark.extra_info["cost"] = min(ours) / min(fits)
-    print(f"\n{min(ours):.1f} s against {min(fits):.1f} s: {ratio:.2f} times as much")
-    assert ratio <= most
+    plain = Rival("our fit", lambda: processor_seconds(fit_arguments(path)), 1 / most, drawn=False)
+    work = f"Command {name.replace('logistic', 'fit, logistic')}, processor time"
+    try:
+        race(work, lambda: processor_seconds(command), plain, rounds=2)
+    finally:
+        other.unlink(missing_ok=True)
 
 
 def processor_seconds(arguments):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     python(*arguments)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Seconds(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
 
 def measured(path, arguments):
