@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import types
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ import pytest
 
 import pacbayes as pb
 from pacbayes._data.errors import TableError
+from pacbayes._data.splitting import merge_samples, sample_batch
 from pacbayes._files.parsing import Parser
 from support.commands import PROGRAM, error_of, run_json
 from support.tables import sales, use_small_pieces, write
@@ -195,3 +197,14 @@ def test_the_command_certifies_standard_input_of_zeros_and_ones(folder, monkeypa
     assert found[0]["certificate"]["loss"] == "zero_one"
     folder.rmdir()
     assert "TMPDIR" in error_of("certify", piped(), *options)
+
+
+@pytest.mark.parametrize("size", [1, 7, 100, 1000])
+def test_knowing_the_number_of_rows_changes_no_sample(size):
+    table = pb.read_table(pipe(), "y")
+    plain, trimmed = (
+        table.reduce(partial(sample_batch, 3, size, n_rows=n), merge_samples)
+        for n in (0, table.n_rows)
+    )
+    assert (trimmed.keys.tolist(), trimmed.y.tolist()) == (plain.keys.tolist(), plain.y.tolist())
+    assert trimmed.X.to_numpy().tolist() == plain.X.to_numpy().tolist()

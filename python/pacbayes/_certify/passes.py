@@ -75,19 +75,20 @@ class Survey(NamedTuple):
 
 
 def take_survey(
-    source: Source, learner: Learner, loss: Loss, seed: int, edges: Sequence[float]
+    source: Source, n_rows: int, learner: Learner, loss: Loss, seed: int, edges: Sequence[float]
 ) -> Survey:
-    survey: Survey = source.reduce(partial(_survey_of, learner, loss, seed, edges), _merge_surveys)
+    work = partial(_survey_of, n_rows, learner, loss, seed, edges)
+    survey: Survey = source.reduce(work, _merge_surveys)
     return survey
 
 
 def _survey_of(
-    learner: Learner, loss: Loss, seed: int, edges: Sequence[float], batch: Batch
+    n_rows: int, learner: Learner, loss: Loss, seed: int, edges: Sequence[float], batch: Batch
 ) -> Survey:
     X = batch.X if learner.sums_columns else batch.X.take(())
     parts = _parts_of(seed, edges, learner.threads, batch._replace(X=X))
     size = learner.rows_held(batch.X.n_columns, loss)
-    sample = sample_batch(seed, size, batch, finite=not learner.takes_any_rows)
+    sample = sample_batch(seed, size, batch, finite=not learner.takes_any_rows, n_rows=n_rows)
     return Survey(parts, sample)
 
 

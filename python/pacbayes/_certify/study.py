@@ -62,7 +62,7 @@ class Study:
         self.draws = plan.claim.predictor == "gibbs"
         self._edges = [*np.linspace(0, plan.edges[0], _FOLDS + 1)[:-1].tolist(), *plan.edges]
         self._parts, self._sample = passes.take_survey(
-            source, learner, self.loss, plan.seed, self._edges
+            source, plan.claim.n_samples, learner, self.loss, plan.seed, self._edges
         )
         self.rows_counted = sum(part.n_samples for part in self._parts[_FOLDS:])
         self.grouped = plan.groups is not None

@@ -1,5 +1,6 @@
 """Runs one subcommand, and turns its failures into messages."""
 
+import atexit
 import contextlib
 import gc
 import io
@@ -72,6 +73,10 @@ def _kept_for_good() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        # For modules that load later, such as scikit-learn: full searches are rare, and none is
+        # made at the exit.
+        gc.set_threshold(*gc.get_threshold()[:2], 200)
+        atexit.register(gc.freeze)
         gc.enable()
 
 

@@ -8,7 +8,7 @@ that is sensitive to order must be given rows in key order.
 import numbers
 import secrets
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,16 +95,25 @@ def sample_rows(
 
 
 def sample_batch(
-    seed: int, size: int, batch: Batch, *, low: float = 0.0, finite: bool = False
+    seed: int, size: int, batch: Batch, *, low: float = 0.0, finite: bool = False, n_rows: int = 0
 ) -> Sample:
-    """With `finite`, a bad value is refused here, where its row is still known."""
+    """With `finite`, a bad value is refused here, where its row is still known.
+
+    Given the `n_rows` of the whole source, it leaves out the rows that merging would.
+    """
     refuse_weights(batch.weights)
-    if batch.groups is None:
-        rows = splitting.smallest_keys(seed, batch.offset, batch.X.n_rows, size, low)
+    count = batch.X.n_rows
+    if batch.groups is None and (low or count >= n_rows):
+        rows = splitting.smallest_keys(seed, batch.offset, count, size, low)
         keys = splitting.row_keys(seed, rows + batch.offset)
     else:
-        keys = splitting.row_keys(seed, batch.groups)
-        rows = np.argsort(keys, kind="stable")[np.count_nonzero(keys < low) :][:size]
+        if batch.groups is None:
+            keys = row_keys(seed, batch.offset, count)
+            rows = np.flatnonzero(keys <= _last_key(seed, n_rows, size))
+        else:
+            keys = splitting.row_keys(seed, batch.groups)
+            rows = np.flatnonzero(keys >= low)
+        rows = rows[np.argsort(keys[rows], kind="stable")[:size]]
         keys = keys[rows]
     X = batch.X.rows(rows)
     if not X.is_compact:
@@ -114,6 +123,11 @@ def sample_batch(
         _core.require_finite(batch.X.blocks, "X")
     y = batch.y[rows].reshape(-1).astype(np.float64)
     return Sample(keys, X, y, size)
+
+
+@lru_cache(maxsize=1)
+def _last_key(seed: int, n_rows: int, size: int) -> float:
+    return keys_of_ranks(seed, n_rows, [max(size - 1, 0)])[0]
 
 
 def merge_samples(left: Sample, right: Sample) -> Sample:
