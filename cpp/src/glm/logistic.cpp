@@ -101,8 +101,9 @@ double best_prior_variance(const Model& model, Newton& newton, double tolerance,
   constexpr double step = 0.25;
   double best = infinity;
   if (many_rows && std::isfinite(exact(start))) {
-    const Newton at_start = newton;
-    const auto frozen = [&](double at) { return misfit(at_start.extrapolate(std::exp(at))); };
+    const auto frozen = [at_start = newton](double at) {
+      return misfit(at_start.extrapolate(std::exp(at)));
+    };
     const double slope = (exact(start + step) - frozen(start + step)) / step;
     const auto tilted = [&](double at) { return frozen(at) + slope * (at - start); };
     if (std::isfinite(slope))
