@@ -220,3 +220,22 @@ def test_working_values_are_newtons(family, instruction_set):
     _, slope, curvature = likelihood(family, y, Z[:, 0], size)
     found = working_values(family, Z[:, 0], y, dispersion=size)
     np.testing.assert_allclose(found, [slope / curvature, curvature], atol=1e-12)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+def test_a_warm_start_goes_on_until_a_rule_of_badly_fitted_rows_is_fitted(family):
+    """Its rows move ten at a step, with no curvature until they are nearly there."""
+    random = np.random.default_rng(0)
+    x = np.append(random.normal(size=2000), np.full(30, -12.0))
+    rule = np.arange(len(x)) >= 2000
+    if family == "poisson":
+        y = np.where(rule, 3.0, random.poisson(np.exp(3 * x - 3)))
+    else:
+        y = np.where(rule, np.arange(len(x)) % 5 > 0, random.random(len(x)) < special.expit(3 * x))
+    Z, blocks = assemble(x=flat(x), rule=1.0 * rule)
+    start = fit_family(as_source(Z[~rule], 1.0 * y[~rule]), blocks[:1], family)
+    exact = fit_family(as_source(Z, 1.0 * y), blocks, family)
+    warm = fit_family(as_source(Z, 1.0 * y), blocks, family, start=start, tolerance=0.5)
+    assert warm.converged
+    assert warm.deviance < exact.deviance + 10
+    np.testing.assert_allclose(warm.fits[-1].weights, exact.fits[-1].weights, rtol=0.1, atol=0.1)

@@ -86,6 +86,9 @@ class WorkingBlock {
 
   // Records score k of row i, given the loss's derivatives there and that of the log curvature.
   void write(Index i, Index k, double at, double slope, double curvature, double change) {
+    // A row far on the wrong side has no curvature, and yet its move is no sign of having settled.
+    const double lacking = std::abs(slope) / state_.reach - curvature;
+    if (lacking > 0) totals_.moved += weight(i) * lacking * std::pow(moved(i, k), 2);
     curvature = std::max({curvature, std::abs(slope) / state_.reach, 1e-30});
     out_[0][k] = at - slope / curvature;
     out_[1][k] = weight(i) * curvature;
