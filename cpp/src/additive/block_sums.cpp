@@ -224,11 +224,16 @@ Matrix diagonalise(const std::vector<Matrix>& penalties, BlockSums::Penalties& r
   Matrix whitener = factor->inverse_factor();
   if (penalties.size() == 1) return whitener;
   const auto eigen = decompose(product(product(whitener, penalties[0]), transposed(whitener)));
+  // Penalties on separate directions, as a curve's bends and its line, share none. Rounding grows
+  // with their condition, and a share that it left would let one variance hold the other at 0.
+  const bool separate = std::ranges::all_of(
+      eigen.values, [&](double value) { return std::abs(value / result.sizes[0] - 0.5) > 0.4999; });
+  const double zero = separate ? 0.5 : 1e-9;
   for (const double value : eigen.values) {
     const double share = value / result.sizes[0];
     if (std::abs(share - 0.5) > 0.5001)
       throw InputError("a penalty must be positive semi-definite");
-    result.shares.push_back(share < 1e-9 ? 0 : share > 1 - 1e-9 ? 1 : share);
+    result.shares.push_back(share < zero ? 0 : share > 1 - zero ? 1 : share);
   }
   return product(eigen.vectors, whitener);
 }
