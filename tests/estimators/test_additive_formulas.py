@@ -212,3 +212,40 @@ def test_a_constant_plain_term_and_separation_warn():
     with pytest.warns(UserWarning, match="separation"):
         model = pb.AdditiveClassifier("~ x").fit(frame, frame["x"] > 0)
     assert model.score(frame, frame["x"] > 0) == 1
+
+
+@pytest.mark.parametrize("far", [50, -1e3, 1e9])
+@pytest.mark.parametrize("term", ["s(x0)", "s(x0, k=10)", "te(x0, x1)"])
+def test_a_spline_does_not_swing_between_its_rows_and_an_outlier(term, far):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (2000, 2))
+    y = np.sin(2 * X[:, 0]) + rng.normal(0, 0.3, len(X))
+    X[0, 0] = far
+    model = pb.AdditiveRegressor(f"y ~ {term}").fit(X, y)
+    gap = np.column_stack([np.sign(far) * np.geomspace(2, abs(far), 200), np.zeros(200)])
+    assert np.abs(model.predict(gap)).max() < 4
+    assert np.std(model.predict(X[1:]) - np.sin(2 * X[1:, 0])) < 0.1
+
+
+def test_a_spline_does_not_swing_between_two_clusters(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 2000)
+    y = np.sin(2 * x) + rng.normal(0, 0.3, len(x))
+    x[:600] += 200
+    model = pb.AdditiveRegressor("y ~ s(x0)").fit(x[:, None], y)
+    gap = np.linspace(2, 198, 200)[:, None]
+    assert np.abs(model.predict(gap)).max() < 4
+    pb.save(model, tmp_path / "a.model")
+    again = pb.load(tmp_path / "a.model").partial_fit(x[:9, None], y[:9])
+    np.testing.assert_allclose(
+        again.predict(gap), model.partial_fit(x[:9, None], y[:9]).predict(gap), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_spline_follows_a_line_along_a_long_tail(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 2, 5000)
+    model = pb.AdditiveRegressor("y ~ s(x0)").fit(x[:, None], x + rng.normal(0, 0.3, len(x)))
+    along = np.linspace(0, x.max(), 100)
+    np.testing.assert_allclose(model.predict(along[:, None]), along, atol=1)

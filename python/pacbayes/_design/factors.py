@@ -3,6 +3,7 @@
 A variable is an array of floats in which NaN is a blank. A category's values are its codes.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,7 @@ from pacbayes._core import terms as core
 
 # Knots nearer than this share of the range would leave a penalty with no correct digits.
 _NEAREST_KNOTS = 1e-3
+_FARTHEST_KNOTS = 1e4  # and so would knots this many times the rest of the range apart
 
 
 class Entries(NamedTuple):
@@ -186,13 +188,20 @@ class Curve(Hats):
 
 @dataclass(frozen=True, eq=False)
 class Cubic(Factor):
-    """Cubic B-splines between the first knot and the last, level beyond them or else cyclic."""
+    """Cubic B-splines between the first knot and the last, level beyond them or else cyclic.
+
+    A spline's freedom to swing between two knots grows as the cube of their distance. Beyond a
+    distance of `reach` the penalty cancels that growth, so a long gap is crossed nearly straight.
+    """
 
     knots: FloatArray
     cyclic: bool
+    reach: float = math.inf
 
     def __post_init__(self) -> None:
         _require_increasing(self.knots, 4 if self.cyclic else 2)
+        if not self.reach > 0:
+            raise ValueError("a spline's reach must be positive")
 
     @property
     def size(self) -> int:
@@ -212,14 +221,17 @@ class Cubic(Factor):
         """The integral of the squared second derivative over a range of 1, and the mean square of
         what that leaves free: a constant, a line unless the curve is cyclic, and a blank.
         """
-        gaps = np.maximum(np.diff(self.knots) / np.ptp(self.knots), _NEAREST_KNOTS)
+        gaps = np.diff(self.knots)
+        span = np.ptp(self.knots) if math.isinf(self.reach) else np.minimum(gaps, self.reach).sum()
+        gaps = np.clip(gaps / span, _NEAREST_KNOTS, _FARTHEST_KNOTS)
+        weights = gaps * np.maximum(gaps * span / self.reach, 1) ** 3
         knots, count = self._extended(np.append(0, np.cumsum(gaps))), self.size - self.blank
         heights = np.eye(count)[np.arange(len(knots) - 4) % count]
         slopes = 3 * np.diff(heights, axis=0) / (knots[4:-1] - knots[1:-4])[:, np.newaxis]
         bends = 2 * np.diff(slopes, axis=0) / (knots[4:-2] - knots[2:-4])[:, np.newaxis]
         # The second derivative is linear between knots, where it takes the values `bends`.
         means, changes = (bends[1:] + bends[:-1]) / 2, np.diff(bends, axis=0)
-        wiggles = (means.T * gaps) @ means + (changes.T * gaps) @ changes / 12
+        wiggles = (means.T * weights) @ means + (changes.T * weights) @ changes / 12
         line = np.convolve(knots[1:-1], np.ones(3), "valid")[:count]
         free = np.linalg.qr(np.vander(line, 1 if self.cyclic else 2))[0]
         return _bordered(wiggles, self.blank, 0.0), _bordered(

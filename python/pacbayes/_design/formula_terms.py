@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pacbayes._base.arrays import FloatArray
 from pacbayes._core.statistics import MAX_COLUMNS
 from pacbayes._design.additive_terms import FIXED, GROUP, SMOOTH, AdditiveTerm, Product
 from pacbayes._design.factors import Cubic, Factor, Levels, Slope
@@ -16,6 +17,9 @@ from pacbayes._design.variables import BLANK, Variables
 
 INTERCEPT = "Intercept"
 _CURVE_SIZE, _SURFACE_SIZE = 20, 7  # the functions of a variable in s(), and in te()
+# In typical distances between knots. A normal variable's last stretch is up to 15 of them.
+_SPARSE, _REACH = 20, 4
+_BRIDGE_STEPS = np.array([0, 1, 3, 9, 27, 81])  # in reaches
 
 
 def counted_factors(variables: Variables) -> list[tuple[int, ...]]:
@@ -46,6 +50,25 @@ def cell_names(variables: Variables, product: Product) -> list[str]:
             own = [f"{name}={each}" for each in variables.labels(factor.variable, factor.points())]
         names.append([own[k] for k in place.tolist()])
     return [":".join(parts) for parts in zip(*names, strict=True)]
+
+
+def _bridges(quantiles: FloatArray) -> tuple[FloatArray, float]:
+    """More knots for any stretches where rows are very sparse, and the spline's reach.
+
+    One cubic would carry the slope and the bend of the dense rows across the whole stretch. These
+    knots, ever farther apart, let it turn soon after those rows end.
+    """
+    gaps = np.diff(quantiles)
+    typical = float(np.quantile(gaps, 0.5, method="lower"))
+    sparse, reach = np.flatnonzero(gaps > _SPARSE * typical), _REACH * typical
+    knots: list[float] = []
+    for k in sparse:
+        steps = reach * _BRIDGE_STEPS[reach * _BRIDGE_STEPS < gaps[k] / 3]
+        if k > 0:
+            knots.extend(quantiles[k] + steps)
+        if k < len(gaps) - 1:
+            knots.extend(quantiles[k + 1] - steps)
+    return np.array(knots), reach if len(sparse) else math.inf
 
 
 class FormulaTerms:
@@ -139,10 +162,15 @@ class FormulaTerms:
                 f"{smooth.label} needs two or more different values of {variable.label!r}. "
                 "Take it out of the `formula`"
             )
+        blank = bool(self._overview.blanks[j])
         if smooth.cyclic:
             low, high = smooth.period or (knots[0], knots[-1])
-            knots = np.linspace(low, high, max(size, 3) + 1)
-        return Cubic(j, bool(self._overview.blanks[j]), knots, smooth.cyclic)
+            return Cubic(j, blank, np.linspace(low, high, max(size, 3) + 1), cyclic=True)
+        usual = knots
+        if size != _CURVE_SIZE:
+            usual = Quantiles.of(self._values[j], self._weights, _CURVE_SIZE - 2).values
+        bridges, reach = _bridges(usual)
+        return Cubic(j, blank, np.union1d(knots, bridges), cyclic=False, reach=reach)
 
     def _group(self, group: Group) -> AdditiveTerm:
         levels = self._combinations(tuple(map(self._variables.names.index, group.factors)))
