@@ -170,3 +170,20 @@ def test_the_evidence_plot_shows_what_each_column_adds(tmp_path):
     for name, lost in zip(drawn["names"], drawn["values"], strict=True):
         without = pb.BayesianRegressor().fit(frame.drop(columns=[name, "price"]), frame.price)
         assert lost == pytest.approx(model.log_evidence_ - without.log_evidence_)
+
+
+@pytest.mark.parametrize("is_certified", [False, True])
+def test_a_log_target_is_drawn_and_described_on_the_scale_of_its_fit(is_certified):
+    model = pb.AdditiveRegressor("log(y) ~ x0 + x1")
+    if is_certified:
+        model = pb.CertifiedRegressor(
+            estimator=model, loss="relative", miss_rate=0.2, random_state=0
+        )
+    found, logs = pb.evaluate(model.fit(X, Y), X, Y), np.log(model.predict(X))
+    ax = pb.plot.residuals(pickle.loads(pickle.dumps(found)), ax=Figure().add_subplot())
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), np.c_[logs, np.log(Y) - logs])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("predicted log(y)", "actual − predicted log(y)")
+    assert logs.min() < ax.lines[-1].get_xdata().min() < ax.lines[-1].get_xdata().max() < logs.max()
+    text = " ".join(str(model._description(model._context()).as_html()).split())
+    assert "part of the predicted log(y)" in text
+    assert "log of the mean" not in text

@@ -15,6 +15,7 @@ from pacbayes._base.description import Section
 from pacbayes._base.display import percent
 from pacbayes._core import diagnostics as core
 from pacbayes._data.columns import Column
+from pacbayes._design.formula_values import Variable
 from pacbayes._diagnostics.scores import Figures, Points
 
 # A fault must be both clear, so that few rows raise no alarm, and large, so that many rows do not.
@@ -29,7 +30,7 @@ class Setting(NamedTuple):
     columns: Sequence[Column] = ()  # of the table, if the model read one
     family: str | None = None  # of an additive model
     formula: str | None = None  # if it lists the terms
-    response: str | None = None  # the formula's left side, if that transforms the target
+    response: Variable | None = None  # the formula's left side, if that transforms the target
 
     @property
     def expects_even_spread(self) -> bool:

@@ -210,6 +210,8 @@ def plots(shown: Shown, is_left_out: bool = False, *, is_seen: bool = False) -> 
         own = " Each row is predicted without itself." * is_left_out
         captions["predictions"] = f"A good model's points lie along the diagonal.{own}{some}"
         captions["residuals"] = "A good model leaves a level band, with no funnel or bend."
+        if shown.setting.family not in (None, "gaussian") and shown.figures["log_loss"] is None:
+            captions["residuals"] = "Large counts vary more, but a good model leaves no bend."
         if len(points.covered):
             captions["coverage"] = "Good intervals cover small and large predictions alike."
     return [

@@ -19,7 +19,7 @@ def setting_of(variables: Variables, family: str) -> Setting:
         variables.columns,
         family,
         variables.text if variables.listed else None,
-        response.label if response and response.column is None else None,
+        response if response and response.column is None else None,
     )
 
 

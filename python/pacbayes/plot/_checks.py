@@ -43,7 +43,8 @@ def predictions(result: Any, *, ax: Axes | None = None) -> Axes:
 def residuals(result: Any, *, ax: Axes | None = None) -> Axes:
     """Draw each row's error against its prediction, with their mean along it.
 
-    For counts and transformed targets, errors are in the model's own standard deviations.
+    A transformed target, such as log(price), is drawn on the scale that was fitted. Errors of
+    counts are in the model's own standard deviations.
 
     `result` is as for `predictions`.
 
@@ -57,13 +58,23 @@ def residuals(result: Any, *, ax: Axes | None = None) -> Axes:
     'actual − predicted'
     """
     shown, points = _of_numbers(result)
-    is_plain = shown.setting.expects_even_spread or shown.figures["log_loss"] is None
-    errors = points.y - points.predictions if is_plain else points.residuals
+    errors, label = points.y - points.predictions, "actual − predicted"
+    if response := shown.setting.response:
+        if response.inverse():  # any other left side is itself what is predicted
+            actual, fitted = (
+                response.unchecked({response.columns[0]: values})
+                for values in (points.y, points.predictions)
+            )
+            points, errors = points._replace(predictions=fitted), actual - fitted
+        shown = shown._replace(setting=shown.setting._replace(target=response.label))
+        label = _named(label, shown)
+    elif not shown.setting.expects_even_spread and shown.figures["log_loss"] is not None:
+        errors, label = points.residuals, "residual, in standard deviations"
     ax = _scatter(ax, shown, points.predictions, errors)
     ax.axhline(0, color="black", linewidth=1)
     middles, means, _ = _along(points, errors, 15)
     ax.plot(middles, means, color=COLORS[1], linewidth=2, label="mean")
-    ax.set_ylabel("actual − predicted" if is_plain else "residual, in standard deviations")
+    ax.set_ylabel(label)
     ax.legend(frameon=False)
     return ax
 

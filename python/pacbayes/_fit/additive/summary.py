@@ -18,6 +18,7 @@ from pacbayes._diagnostics.opening import Quality
 from pacbayes._fit.additive.contrasts import AdditiveCoefficients
 from pacbayes._fit.additive.effects import fixed_effects
 from pacbayes._fit.additive.model import AdditiveFit, by_class
+from pacbayes._fit.additive.priors import COUNTS
 from pacbayes._fit.families import FamilyFit
 
 _MOST_SHOWN = 40
@@ -70,16 +71,18 @@ class AdditiveSummary(Described, Tabular):
     def _quality(self) -> Quality:
         model = self.model
         sizes = dict(zip(model.degrees, model.moments.deviations.tolist(), strict=True))
-        if model.statistics is None:
-            outcome = "log odds" if self.classes else "log of the mean"
+        if not model.family.is_gaussian:
+            outcome = "log of the mean" if model.family.name in COUNTS else "log odds"
             return Quality(self.checks, None, sizes, outcome)
-        error = model.fits[0].squared_error / model.moments.weight
         response = (formula := model.design.variables.formula) and formula.response
         scale = response.label if response and response.column is None else None
         if formula and formula.offsets:
             scale = f"{response.label if response else 'y'} less its offset"
-        variance = model.statistics._target_variance()
         outcome = f"predicted {scale}" if scale else "prediction"
+        if model.statistics is None:  # a certified model keeps none
+            return Quality(self.checks, None, sizes, outcome)
+        error = model.fits[0].squared_error / model.moments.weight
+        variance = model.statistics._target_variance()
         return Quality(
             self.checks, (error, variance), sizes, outcome, scale, model.design.is_searched
         )
