@@ -210,3 +210,17 @@ def test_damaged_decisions_are_refused(tmp_path, damage):
     damage(state)
     with pytest.raises(ValueError, match=r"damaged|not a known"):
         Encoding.from_state(state)
+
+
+def test_like_takes_its_own_target_and_no_other(tmp_path):
+    path = new(tmp_path, "x,z,price\n1,5,2\n2,3,4\n3,4,7\n")
+    encoding = read_table(path, "price").encoding
+    for target in ("price", ["price"], -1):
+        table = read_table(path, target, like=encoding)
+        assert [each.tolist() for each in arrays(table)[:2]] == [
+            [[1, 5], [2, 3], [3, 4]],
+            [2, 4, 7],
+        ]
+    for target in ("x", 1, ["price", "x"]):
+        with pytest.raises(ValueError, match="target is 'price'"):
+            read_table(path, target, like=encoding)

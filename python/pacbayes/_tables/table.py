@@ -84,6 +84,7 @@ def read_table(
         and a numeric column gets its mean and an indicator. A row with no target is always dropped.
     like : Encoding
         Read the same columns in the same way as an earlier table, keeping blanks if it did.
+        A `target` may be given too, but only its own.
     scheduler : address or distributed.Client
         Parse and sum on a Dask cluster.
     progress : callable
@@ -114,7 +115,7 @@ def read_table(
         raise TableError("`groups` goes with neither `weights` nor like=")
     if like is None and not choice.target:
         raise TableError("name the column to predict with `target`")
-    if like is not None and (choice.target or choice.columns or choice.drop or choice.categorical):
+    if like is not None and (choice.columns or choice.drop or choice.categorical):
         raise TableError("like= decides the columns, so no other option can choose them")
     require_choice("incomplete", incomplete, ("drop", "keep"))
     form = Format.checked(options).following(Habits() if like is None else like.habits)
@@ -123,6 +124,11 @@ def read_table(
     if incomplete == "keep":
         known = dataclasses.replace(known, keeps_blanks=True)
     header = reader.header
+    if like is not None and choice.target:
+        named = [header.position(name, "target") for name in choice.target]
+        if named != [header.find(name) for name in like.target_names]:
+            own = f"is {listed(like.target_names)}" if like.targets else "has no name"
+            raise TableError(f"like= decides the columns, and its target {own}")
     insisted = {header.names[header.position(name, "categorical")] for name in choice.categorical}
     insisted |= {column.name for column in like._columns} if like else set()
     survey = passes.Survey(known, insisted)
