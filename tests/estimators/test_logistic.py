@@ -277,3 +277,13 @@ def test_bad_input_is_named_and_leaves_the_model():
     for variance in (0, -1, np.inf, np.nan, "big"):
         with pytest.raises(ValueError, match="prior_variance"):
             Logistic(prior_variance=variance).fit(X, y)
+
+
+def test_the_summary_opens_with_the_rows_and_the_quality(tmp_path):
+    X = np.random.default_rng(0).normal(size=(12_000, 2))
+    model = Logistic().fit(X[:, :1], X.sum(axis=1) > 0)
+    pb.save(model, tmp_path / "a.model")
+    for each in (model, pb.load(tmp_path / "a.model"), pickle.loads(pickle.dumps(model))):
+        lines = str(each.summary()).split("\n")
+        assert lines[1].strip() == "12,000 rows used."
+        assert [x for x in lines if x[:1].strip()][1:3] == ["How good is it?", "What matters"]

@@ -19,6 +19,7 @@ from pacbayes._base.arrays import (
     thread_count,
 )
 from pacbayes._base.description import Description, Section
+from pacbayes._base.display import counted
 from pacbayes._base.errors import locate
 from pacbayes._certify.certificate import Certificate
 from pacbayes._certify.fitted_elsewhere import certify_logistic, scorer_of
@@ -123,6 +124,7 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
     incomplete: str = "refuse"
 
     _centring = None  # which the release's pickles lack
+    _n_samples = None  # as they do this
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by Newton's method, one pass over the rows a step. Weights count rows."""
@@ -148,7 +150,7 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
             threads=thread_count(self.n_threads),
             refine=True,
         )
-        self._centring = Centring.of_statistics(statistics)
+        self._centring, self._n_samples = Centring.of_statistics(statistics), statistics.n_samples
         self._adopt(*fitted)
         self.classes_ = rows.classes
         record_features(self, rows.n_columns, rows.names, design)
@@ -290,6 +292,9 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
                 "intercept_interval": intercept_interval,
             },
         )
+        if self._n_samples is not None:
+            used = f"{counted(self._n_samples, 'row')} used."
+            found = found._replace(data=Section("Data", lead=used))
         return self._opened(found, context)
 
     def __sklearn_tags__(self) -> Any:
@@ -321,6 +326,7 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
             "classes": self.classes_.tolist(),
             "prior_variance": self.prior_variance_,
             "approximate_log_evidence": self.approximate_log_evidence_,
+            "n_samples": self._n_samples,
             **columns,
         }
 
@@ -335,5 +341,7 @@ class BayesianLogisticClassifier(HasSandwich, ShowsResult, ClassifierMixin, Base
             posterior, float(state["prior_variance"]), float(state["approximate_log_evidence"])
         )
         model.classes_ = restore_classes(state["classes"])
+        model._n_samples = state.get("n_samples")
+        optional_number("n_samples", model._n_samples)
         restore_columns(model, state, len(posterior.centre))
         return model
