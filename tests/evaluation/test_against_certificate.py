@@ -117,3 +117,28 @@ def test_a_risk_at_the_bound_seldom_raises_the_alarm_and_a_higher_one_does(optio
     assert (
         alarms(certificate, errors(60, 20), trials=100)[1] > 0.2
     )  # as if the rows were independent
+
+
+def test_a_frames_classes_are_read_as_those_of_the_fit_were(tmp_path):
+    old, new = (
+        rows.assign(dear=np.where(rows.price > 300, "so dear", "no")) for rows in (OLD, NEW)
+    )
+    model = pb.CertifiedClassifier(random_state=0).fit(pb.read_table(old[[*X, "dear"]], "dear"))
+    clean = pb.evaluate(model, new[200:])
+    messy = new.assign(dear=(new.dear + " ").mask(new.index < 200, ""))
+    for rows in (messy, written(messy, tmp_path / "new.csv")):
+        found = pb.evaluate(model, rows)
+        assert (found.certificate, found.rows_dropped) == (clean.certificate, 200)
+        assert found.classes == clean.classes
+
+
+def test_a_bound_for_rows_says_what_a_test_on_groups_assumes():
+    model = certified(loss="tolerance", tolerance=15)
+    missed = abs(model.predict(NEW) - NEW.price) > 15
+    found = pb.evaluate(model, NEW, "price", groups=np.where(missed, NEW.index, -1))
+    assert found.certificate["more_than_chance"]
+    assert not pb.evaluate(model, NEW, "price").certificate["more_than_chance"]
+    text = " ".join(str(found).split())
+    assert "The bound does not hold" not in text
+    assert "only if a group's size has no bearing on its loss" in text
+    assert "no bearing" not in str(pb.evaluate(model, NEW, "price"))

@@ -19,6 +19,10 @@ _NEW_ROWS = (
     "The comparison holds only if these {0}s are new, so that the model has seen none of them, "
     "and are independent of each other."
 )
+_FOR_ROWS = (
+    "The bound is for a random row, but this is the mean over groups. They compare only if a "
+    "group's size has no bearing on its loss."
+)
 
 
 def is_comparable(certificate: Certificate) -> bool:
@@ -115,9 +119,12 @@ def as_section(certificate: Certificate, found: dict[str, Any]) -> Section:
         )
         if found["more_than_chance"]:
             lead += ", by more than chance"
-            notes.insert(0, "The bound does not hold for rows like these. Certify again on some.")
         elif side == "above":
             lead += ", but chance alone could do that"
+        if unit != certificate.unit:
+            notes.insert(0, _FOR_ROWS)
+        elif found["more_than_chance"]:
+            notes.insert(0, "The bound does not hold for rows like these. Certify again on some.")
     if outside := found["rows_outside_range"]:
         notes.append(
             f"The target is outside the certificate's range in {counted(outside, 'row')}, which "

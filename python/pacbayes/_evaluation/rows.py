@@ -137,11 +137,12 @@ class LabelledRows:
                 raise TypeError("X must be an array, a data frame, a table or the path of a file")
         names = {} if labels is None else self._resolve(header_of(X))
         for role, name in names.items():
-            if self._is_label(role):
+            known = self._subject.target if role == "y" else None
+            if self._is_label(role) and not (known and known.kind == CATEGORY):
                 given[role] = X[labels[header_of(X).names.index(name)]]  # type: ignore[index]
             else:
                 missing = self._encoding.habits.missing if self._encoding else ()
-                given[role] = typed_rows(X, [self._column(role, name)], missing).values[0]
+                given[role] = _of_typed(typed_rows(X, [self._column(role, name)], missing), 0)
         values = {role: self._values(role, each, X.shape[0]) for role, each in given.items()}
         if self._encoding and self._encoding._reads(X):
             return self._encoded(self._encoding._typed(X), values)
@@ -155,7 +156,7 @@ class LabelledRows:
     def _values(self, role: str, given: Any, n_rows: int) -> Values:
         values: Values
         if self._is_label(role):
-            values = coded_with_gaps(given, role)
+            values = given if isinstance(given, Coded) else coded_with_gaps(given, role)
         else:
             values = one_a_row(as_floats(given, role), role)
         if (size := len(values.codes if isinstance(values, Coded) else values)) != n_rows:
