@@ -10,6 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import pacbayes as pb
+from pacbayes._base import archive
 from pacbayes._base.arrays import as_columns
 from pacbayes._data.sources import Batch
 from pacbayes._diagnostics.sample import Sample
@@ -52,6 +53,23 @@ def test_saving_keeps_the_findings_and_no_row(model, y, tmp_path):
         assert str(other.summary()) == text
         with pytest.raises(TypeError, match="no rows to draw"):
             pb.plot.residuals(other)
+
+
+def test_a_pickled_logistic_summary_has_no_row():
+    summary = pb.BayesianLogisticClassifier().fit(X, Y > 4).summary()
+    pickled = pickle.dumps(summary)
+    assert not any(value.tobytes() in pickled for value in X.ravel())
+    twin = pickle.loads(pickled)
+    assert (str(twin), twin.to_dict()) == (str(summary), summary.to_dict())
+
+
+@pytest.mark.parametrize("damage", [{"accuracy": np.inf}, {"log_loss": 10**400}, {"rows": -1}])
+def test_damaged_checks_are_refused(damage, tmp_path):
+    pb.save(pb.BayesianLogisticClassifier().fit(X, Y > 4), path := tmp_path / "a.model")
+    kind, state = archive.read(path, lambda *both: both)
+    archive.write(path, kind, state | {"checks": state["checks"] | damage})
+    with pytest.raises(ValueError, match="cannot be loaded"):
+        pb.load(path)
 
 
 def test_the_checks_leave_a_gibbs_predictors_draws_alone():

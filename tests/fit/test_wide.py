@@ -187,6 +187,10 @@ def test_saving_keeps_every_bit_and_no_row(tmp_path):
         lambda wide: wide.update(centre=wide["centre"][1:]),
         lambda wide: wide["fits"][0].update(boundary="other"),
         lambda wide: wide["fits"][0].update(kl=None),
+        lambda wide: wide["fits"][0].update(intercept=np.nan),
+        lambda wide: wide["fits"][0].update(noise_variance=-1.0),
+        lambda wide: wide["fits"][0].update(log_evidence=np.nan),
+        lambda wide: wide.update(n_effective=np.inf),
     ],
 )
 def test_a_saved_fit_must_match_its_statistics(tmp_path, damage):
@@ -195,6 +199,14 @@ def test_a_saved_fit_must_match_its_statistics(tmp_path, damage):
     archive.write(path := tmp_path / "model", "BayesianRegressor", state)
     with pytest.raises(ValueError, match="cannot be loaded"):
         pb.load(path)
+
+
+def test_a_fit_on_a_boundary_loads_with_its_infinite_numbers():
+    X, _ = problem()
+    with pytest.warns(pb.BoundaryWarning):
+        model = pb.BayesianRegressor().fit(X, np.ones(len(X)))
+    assert model._to_state()["wide"]["fits"][0]["empirical_risk"] == -np.inf
+    assert pickle.loads(pickle.dumps(model)).log_evidence_ == np.inf
 
 
 @pytest.mark.parametrize(("n", "d"), [(530, 1100), (1100, 530)])

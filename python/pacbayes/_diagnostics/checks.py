@@ -85,4 +85,10 @@ class Checks:
         given = state["deviations"]
         deviations = None if given is None else np.asarray(given, np.float64).reshape(-1)
         restored: State = {"findings": findings, "deviations": deviations}
-        return cls(typed(Digest(**state | restored)))
+        digest = typed(Digest(**state | restored))
+        # The conversion refuses an integer that is too large. NaN, for a lacking figure, passes.
+        numbers = {k: float(v) for k, v in vars(digest).items() if isinstance(v, int | float)}
+        shares = numbers["accuracy"], numbers["commonest_share"]  # which rounding can lift past 1
+        if digest.rows < 0 or any(share < 0 or share > 1 + 1e-6 for share in shares):
+            raise ValueError("the checks have a count or a share that is out of range")
+        return cls(digest)

@@ -105,4 +105,9 @@ class ModelSummary(Described, Tabular):
     def _columns(self) -> dict[str, Any]:
         return self._estimates._columns()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the panels, which hold a sample of the user's rows."""
+        opening = [section._replace(panels=()) for section in self._found.opening]
+        return type(self), (self._found._replace(opening=opening), self._estimates)
+
     __repr__ = Described.__str__

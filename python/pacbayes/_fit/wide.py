@@ -1,5 +1,6 @@
 """The part of a posterior that the n x n form gives: all but its spread."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -60,4 +61,14 @@ class WideFit(NamedTuple):
         ]
         if len(fits) != statistics.n_targets or any(f["boundary"] not in _BOUNDARIES for f in fits):
             raise ValueError("the saved fit is not one of the saved statistics")
-        return cls(fits, lines, float(state["n_effective"]))
+        n_effective = float(state["n_effective"])
+        if not (math.isfinite(n_effective) and all(map(_is_possible, fits))):
+            raise ValueError("the saved fit has a number that no fit can have")
+        return cls(fits, lines, n_effective)
+
+
+def _is_possible(fit: dict[str, Any]) -> bool:
+    """On a boundary the evidence, the risk and the divergence may be infinite."""
+    variances = fit["prior_variance"], fit["noise_variance"]
+    is_finite = math.isfinite(fit["intercept"] + fit["noise_variance"])
+    return is_finite and min(variances) >= 0 and not any(math.isnan(fit[k]) for k in _NUMBERS)
