@@ -1,6 +1,6 @@
 """Gives the rows of a source their groups."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,13 @@ class _Grouped(MappedSource):
     @property
     def group_column(self) -> str | None:
         return self._name
+
+    def batches(self) -> Iterator[Batch]:
+        n_rows = 0
+        for batch in super().batches():
+            n_rows += batch.X.n_rows
+            yield batch
+        _require_labels(self._n_labels, n_rows, bool(self.assumptions))
 
     def reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
