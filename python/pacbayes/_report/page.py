@@ -59,8 +59,11 @@ _DRAWING = {"svg.fonttype": "none", "svg.hashsalt": "pacbayes", "text.usetex": F
 
 def write_page(path: PathLike, found: Description) -> None:
     title = found.title or "Report"
-    data = found.data._replace(lead="")
-    sections = [found.verdict, *found.opening, data if data.rows or data.notes else None]
+    # The count of rows stands under the title, unless a verdict is to be the first sentence.
+    subtitle = "" if found.verdict else found.data.lead
+    data = found.data._replace(lead="") if subtitle else found.data
+    has_data = data.lead or data.rows or data.notes
+    sections = [found.verdict, *found.opening, data if has_data else None]
     lines = [
         "<!doctype html>",
         '<html lang="en">',
@@ -69,7 +72,7 @@ def write_page(path: PathLike, found: Description) -> None:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title><style>{_STYLE}</style></head>",
         f"<body><main><h1>{escape(title)}</h1>",
-        f"<p>{escape(found.data.lead)}</p>",
+        f"<p>{escape(subtitle)}</p>" * bool(subtitle),
         *map(_section, [*filter(None, sections), *found.sections]),
         f"<footer>Made with pacbayes {__version__}</footer></main></body></html>\n",
     ]
@@ -103,9 +106,8 @@ def figure_html(figure: Figure, width: float = _WIDTH) -> str:
     # As an image, the drawing is inert and cannot clash with the ids of another.
     source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
     inches = canvas.get_figwidth()
-    least = f' style="min-width:{4.2 * inches:.1f}rem"' * bool(
-        inches > _WIDTH
-    )  # which then scrolls
+    # A wide drawing scrolls on a phone, where it would shrink too far.
+    least = f' style="min-width:{4.2 * inches:.1f}rem"' if inches > _WIDTH else ""
     image = f'<img{least} src="{source}" alt="{escape(figure.alternative or figure.caption)}">'
     caption = f"<figcaption>{escape(figure.caption)}</figcaption>" * bool(figure.caption)
     # Among panels, it takes a new line sooner than shrink to under 70%.

@@ -154,8 +154,9 @@ def model_averaging(
 ) -> Result:
     """Bound the risk of the hierarchical posterior, which draws a model and then its parameters.
 
-    `log_evidences`, `variance`, `scale`, `prior` and the assumptions are as for `model_selection`.
-    It is never the larger of the two, and is smaller by at most ln(number of models) / n.
+    It assumes what `model_selection` does, and takes the same `log_evidences`, `variance`, `scale`
+    and `prior`. It is never the larger of the two, and is smaller by at most
+    ln(number of models) / n.
 
     Examples
     --------
