@@ -195,6 +195,15 @@ def test_groups_effects_and_what_a_contrast_leaves_out():
     assert_allclose(model.summary().to_frame()["estimate"], [*model.fixed_effects_.values()])
 
 
+def test_a_vanished_terms_interval_does_not_pass_for_certainty():
+    rows = pd.concat([ROWS.assign(side=side) for side in "ab"])
+    model = pb.AdditiveRegressor("price ~ s(size) + (1 | side)").fit(rows)
+    found = model.contrast("side=a - side=b")
+    assert found.standard_error < 0.01
+    assert "shrunk 'side' to nothing" in found.notes[0]
+    assert not model.contrast("size=80 - size=70").notes
+
+
 def test_classes_are_named_in_frames():
     rows = houses(200).rename(columns={"size": "class"})
     rows["band"] = np.array(["low", "mid", "top"])[

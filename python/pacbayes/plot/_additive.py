@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacbayes._base.arrays import probability
-from pacbayes._fit.additive.effects import find_term
+from pacbayes._fit.additive.effects import find_term, leading_terms
 from pacbayes._fit.additive.model import AdditiveFit
-from pacbayes._fit.additive.summary import leading_terms
 from pacbayes.plot._panels import Panel, panels_of
 from pacbayes.plot._style import style
 

@@ -20,7 +20,7 @@ from pacbayes._design.additive_terms import (
 )
 from pacbayes._design.factors import Levels
 from pacbayes._design.formula_terms import INTERCEPT, cell_names
-from pacbayes._fit.additive.effects import fixed_effects, intercept_shift
+from pacbayes._fit.additive.effects import fixed_effects, intercept_shift, leading_terms
 from pacbayes._fit.additive.model import AdditiveFit
 from pacbayes._fit.contrast_syntax import Multipliers
 from pacbayes._fit.contrasts import INTERCEPT_NAMES, Coefficients, on_log_odds
@@ -152,7 +152,13 @@ class AdditiveCoefficients(Coefficients):
             yield f"The rows do not determine {listed(lost)}, which counts as exactly 0 here."
         own = row[:-1] - row[-1] * intercept_shift(self.model)
         is_used = [own[span].any() for span in design.spans]
-        read = {j for term in compress(design.addends, is_used) for j in term.variables}
+        terms, kept = list(compress(design.addends, is_used)), leading_terms(self.model)
+        if vanished := [t.name for t in terms if t.kind != FIXED and t.name not in kept]:
+            yield (
+                f"The fit has shrunk {listed(vanished)} to nothing, and these intervals take that "
+                "as certain. It does not show that there is no effect."
+            )
+        read = {j for term in terms for j in term.variables}
         if left_out := [
             term.name
             for term, used in zip(design.addends, is_used, strict=True)

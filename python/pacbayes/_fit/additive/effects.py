@@ -30,6 +30,7 @@ from pacbayes._fit.estimates import NUMBERS
 
 _POINTS = {1: 100, 2: 30}  # of each number, by the number of variables
 _MOST_SHOWN = 40
+VANISHED = 0.01  # degrees of freedom
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -286,3 +287,10 @@ def rows_near(model: AdditiveFit, name: str) -> FloatArray:
     X = Columns.of(tuple(term.rows(_grid(model.design.variables, term)[0], model.design.threads)))
     total = LinearModel(np.zeros(len(means)), np.append(means, 0), np.empty((0, len(means) + 1)))
     return total.predict(X.blocks, model.design.threads)
+
+
+def leading_terms(model: AdditiveFit) -> list[str]:
+    """Those that have not vanished, the most important first."""
+    importances = dict(zip(model.degrees, model.moments.deviations.tolist(), strict=True))
+    kept = [name for name, degrees in model.degrees.items() if degrees >= VANISHED]
+    return sorted(kept, key=lambda name: -importances[name])

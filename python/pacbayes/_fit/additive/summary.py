@@ -16,25 +16,17 @@ from pacbayes._design.additive_terms import GROUP, PAIR, SMOOTH
 from pacbayes._diagnostics.checks import Checks
 from pacbayes._diagnostics.opening import Quality
 from pacbayes._fit.additive.contrasts import AdditiveCoefficients
-from pacbayes._fit.additive.effects import fixed_effects
+from pacbayes._fit.additive.effects import VANISHED, fixed_effects, leading_terms
 from pacbayes._fit.additive.model import AdditiveFit, by_class
 from pacbayes._fit.additive.priors import COUNTS
 from pacbayes._fit.families import FamilyFit
 
 _MOST_SHOWN = 40
 _MOST_DRAWN = 16
-_VANISHED = 0.01  # degrees of freedom
 
 
 def _plain(value: Any) -> Any:
     return json_number(value) if np.ndim(value) == 0 else [_plain(item) for item in value]
-
-
-def leading_terms(model: AdditiveFit) -> list[str]:
-    """Those that have not vanished, the most important first."""
-    importances = dict(zip(model.degrees, model.moments.deviations.tolist(), strict=True))
-    kept = [name for name, degrees in model.degrees.items() if degrees >= _VANISHED]
-    return sorted(kept, key=lambda name: -importances[name])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -151,12 +143,12 @@ class AdditiveSummary(Described, Tabular):
         model = self.model
         pairs = zip(model.design.addends, model.moments.deviations.tolist(), strict=True)
         rows = [(t.name, t.kind, model.degrees[t.name], deviation) for t, deviation in pairs]
-        kept = sorted((row for row in rows if row[2] >= _VANISHED), key=lambda row: -row[3])
+        kept = sorted((row for row in rows if row[2] >= VANISHED), key=lambda row: -row[3])
         notes = ["A term's importance is its standard deviation over the rows."]
         if self.brief and len(kept) > _MOST_SHOWN:
             notes.append(f"{len(kept) - _MOST_SHOWN:,} lesser terms are not shown.")
             kept = kept[:_MOST_SHOWN]
-        if vanished := [row for row in rows if row[2] < _VANISHED]:
+        if vanished := [row for row in rows if row[2] < VANISHED]:
             notes.append(f"These earn nothing, and vanish: {_listed([r[0] for r in vanished])}.")
         header = ("term", "kind", "degrees of freedom", "importance")
         figure = self._effects()
