@@ -13,6 +13,11 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run rivals that take many minutes")
 
 
+def pytest_collection_modifyitems(items):
+    """The table opens with the plain fit."""
+    items.sort(key=lambda item: item.path.name != "test_regression.py")
+
+
 @pytest.fixture
 def slow(request):
     if not request.config.getoption("slow"):

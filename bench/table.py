@@ -73,7 +73,7 @@ def draw(rows: Sequence[Row], path: Path) -> None:
         label = f"  {figures(row.ratio)} × {row.rival}"
         axes.text(max(row.ratio, 1), place, label, va="center", size=9)
     ticks = [tick for tick in (0.5, 1, 2, 5, 10, 20, 50, 100, 1000) if tick < 2 * max(ratios)]
-    axes.set(xscale="log", xlim=(min(0.9, 0.9 * min(ratios)), 8 * max(ratios)))
+    axes.set(xscale="log", xlim=(min(0.9, 0.9 * min(ratios)), 25 * max(ratios)))
     axes.set(ylim=(len(fastest) - 0.4, -0.6), xlabel="Times as fast as the fastest rival timed")
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.tick_params(which="minor", bottom=False, labelbottom=False)
