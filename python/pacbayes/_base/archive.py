@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pacbayes._base.writing import atomic_writer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 PathLike: TypeAlias = str | os.PathLike[str]
 State: TypeAlias = dict[str, Any]
