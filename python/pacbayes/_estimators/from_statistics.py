@@ -1,8 +1,7 @@
 """What regressors that are a function of the statistics share."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, partial
-from inspect import signature
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -54,12 +53,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [_plain(item) for item in value]
     return value
-
-
-@cache
-def _parameter_names(estimator: type) -> tuple[str, ...]:
-    """`get_params` reads the signature anew, which takes as long as a small fit."""
-    return tuple(sorted(signature(estimator).parameters))
 
 
 class _Fit(Generic[Solution]):
@@ -173,7 +166,7 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
 
     def _unsolved(self, statistics: Statistics) -> _Fit[Solution]:
         require_data(statistics.n_samples, statistics.n_features)
-        parameters = {name: getattr(self, name) for name in _parameter_names(type(self))}
+        parameters = self.get_params(deep=False)
         as_half_life(parameters["half_life"])
         self._check(parameters, statistics)
         return _Fit(statistics, parameters, self._solve)
