@@ -65,6 +65,7 @@ def draw(rows: Sequence[Row], path: Path) -> None:
         if row.drawn and row.ratio < getattr(fastest.get(row.work), "ratio", float("inf")):
             fastest[row.work] = row
     figure = Figure(figsize=(8, 0.9 + 0.27 * len(fastest)), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.15)
     axes = figure.subplots()
     ratios = [row.ratio for row in fastest.values()]
     colours = ["#2a6fb0" if ratio >= 1 else "#c8553d" for ratio in ratios]
