@@ -39,6 +39,7 @@ def test_the_loss_is_the_certificates_own(options, loss):
     assert found.segments["east"]["certified_loss"] == pytest.approx(east)
     assert ("is within" in str(found).splitlines()[0]) == (losses.mean() <= compared["bound"])
     assert "rows are new" in str(found)
+    assert ("certificate does not cover" in str(found)) == (options.get("loss") != "interval")
 
     drifted = pb.evaluate(model, NEW, (NEW.price + 90).clip(100, 520))
     assert drifted.certificate["more_than_chance"]

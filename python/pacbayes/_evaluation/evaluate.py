@@ -269,6 +269,8 @@ class _Tally:
                 yield f"one row makes up {share:.0%} of the squared error, so the MAE says more"
         if not book and not scores.has_intervals:
             yield "there is no coverage, since this model has no intervals"
+        elif not book and self._subject.certificate and not self._subject.is_band:
+            yield "these intervals are estimates, which the certificate does not cover"
         if self._subject.certificate and self._is_weighted:
             yield "the certificate was not tested, since copies of a row are not independent rows"
         elif self._subject.certificate and not self._comparison:

@@ -74,7 +74,7 @@ class Subject:
         found = getattr(fitted, "certificate_", None) or getattr(fitted, "certificate", None)
         self.certificate = found if isinstance(found, Certificate) else None
         self._level, self._target = level, target
-        self._is_band = bool(self.certificate and self.certificate.loss == OutsideInterval.name)
+        self.is_band = bool(self.certificate and self.certificate.loss == OutsideInterval.name)
 
     @cached_property
     def _additive(self) -> AdditiveFit | None:
@@ -130,7 +130,7 @@ class Subject:
     @property
     def level(self) -> float:
         """What the intervals should cover. Certified ones have their own rate."""
-        return 1 - self.certificate.bound if self.certificate and self._is_band else self._level
+        return 1 - self.certificate.bound if self.certificate and self.is_band else self._level
 
     @property
     def why_not_left_out(self) -> str | None:
@@ -212,7 +212,7 @@ class Subject:
         if self._table and self._table._has_intervals:
             return self._table._interval(X, self._level, predictions)
         if self.is_ours and hasattr(self.fitted, "predict_interval"):
-            return self.fitted.predict_interval(X, None if self._is_band else self._level)
+            return self.fitted.predict_interval(X, None if self.is_band else self._level)
         return LACKING, LACKING
 
     def classes(self, X: Any, codes: NDArray[np.intp]) -> Classes:
