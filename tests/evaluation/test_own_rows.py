@@ -205,3 +205,12 @@ def test_a_log_target_is_drawn_and_described_on_the_scale_of_its_fit(is_certifie
     text = " ".join(str(model._description(model._context()).as_html()).split())
     assert "part of the predicted log(y)" in text
     assert "log of the mean" not in text
+
+
+@pytest.mark.parametrize(("scale", "tick"), [(1e6, "1,000,000"), (0.1, "0.10")])
+def test_ticks_need_no_factor_in_a_corner(scale, tick):
+    x = np.linspace(0, 1, 50)[:, None]
+    y = scale * np.sqrt(x[:, 0])
+    found = pb.evaluate(pb.BayesianRegressor().fit(x, y), x, y)
+    ax = pb.plot.predictions(found, ax=Figure().add_subplot())
+    assert tick in [label.get_text() for label in ax.get_yticklabels()]

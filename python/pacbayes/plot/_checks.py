@@ -10,7 +10,7 @@ from pacbayes._base.arrays import FloatArray
 from pacbayes._diagnostics.checks import Shown
 from pacbayes._diagnostics.opening import judged_class
 from pacbayes._diagnostics.scores import Points
-from pacbayes.plot._style import COLORS, axes_or_new, name_bars, plain_text, shortened
+from pacbayes.plot._style import COLORS, axes_or_new, in_full, name_bars, plain_text, shortened
 
 _MOST_CLASSES_DRAWN = 15
 
@@ -107,6 +107,7 @@ def coverage(result: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=_named("predicted", shown), ylabel="targets in their interval")
     ax.set_ylim(min(shares.min(), level - 0.1) - 0.05, 1.01)
     ax.xaxis.set_major_locator(MaxNLocator(4))
+    in_full(ax.xaxis)
     ax.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.legend(frameon=False, loc="lower left")
@@ -187,6 +188,7 @@ def _scatter(ax: Axes | None, shown: Shown, x: FloatArray, y: FloatArray) -> Axe
     ax.scatter(x, y, s=6 + 12 * alpha, alpha=alpha, color=COLORS[0], linewidth=0, rasterized=True)
     ax.set_xlabel(_named("predicted", shown))
     ax.xaxis.set_major_locator(MaxNLocator(4))
+    in_full(ax.xaxis, ax.yaxis)
     return ax
 
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pacbayes._base.arrays import FloatArray
 from pacbayes._base.display import rough
-from pacbayes.plot._style import COLORS, name_bars, plain_text, shortened
+from pacbayes.plot._style import COLORS, in_full, name_bars, plain_text, shortened
 
 
 def effects(ax: Axes, names: Sequence[str], values: FloatArray, unit: str) -> None:
@@ -26,6 +26,7 @@ def bars(ax: Axes, names: Sequence[str], values: Sequence[float], unit: str) -> 
     ax.bar_label(drawn, [*map(rough, values)], padding=4, fontsize="small")
     ax.margins(x=0.15)
     ax.xaxis.set_major_locator(MaxNLocator(4))
+    in_full(ax.xaxis)
     name_bars(ax, [*map(shortened, names)], plain_text(unit))
 
 

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from pacbayes._base.display import printable
 
@@ -28,6 +29,14 @@ def axes_or_new(ax: Axes | None) -> Axes:
     from matplotlib import pyplot
 
     return style(pyplot.subplots(figsize=FIGURE_SIZE, layout="constrained")[1])
+
+
+def in_full(*axes: Axis) -> None:
+    """Write ticks as 1,200,000 where they fit, since a factor in a corner is easily missed."""
+    for axis in axes:
+        low, high = axis.get_view_interval()
+        if high - low >= 1e4 and max(-low, high) < 1e7:
+            axis.set_major_formatter("{x:z,.0f}")
 
 
 def plain_text(value: object) -> str:
