@@ -7,8 +7,9 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import IO, Any, TypeVar
+
+import numpy as np
 
 from pacbayes._data.columns import TypedRows
 from pacbayes._data.errors import TableError
@@ -28,16 +29,15 @@ class Spill:
 
     def __init__(self) -> None:
         self._held: list[TypedRows] = []
-        self._ends = [0]  # of the pieces in the file
+        self._written: list[tuple[int, list[int]]] = []  # a piece's start, and its parts' sizes
         self._size = 0
 
     def __len__(self) -> int:
-        return len(self._ends) - 1 + len(self._held)
+        return len(self._written) + len(self._held)
 
     def __iter__(self) -> Iterator[TypedRows]:
-        for start, end in pairwise(self._ends):
-            # Only `add` has written these pickles: the file has no name to be opened by.
-            yield pickle.loads(os.pread(self._file.fileno(), end - start, start))
+        for start, sizes in self._written:
+            yield self._read(start, sizes)
         yield from self._held
 
     @property
@@ -50,9 +50,26 @@ class Spill:
         self._size += sum(values.nbytes for values in rows.values)
         self._size += _BYTES_OF_A_LEVEL * sum(len(column.levels) for column in rows.columns)
         while self._held and self.is_on_disk:
-            pickle.dump(self._held.pop(0), self._file, pickle.HIGHEST_PROTOCOL)
-            self._file.flush()
-            self._ends.append(self._file.tell())
+            self._write(self._held.pop(0))
+
+    def _write(self, rows: TypedRows) -> None:
+        """Arrays go beside the pickle, so that reading them back takes one copy and not two."""
+        arrays: list[pickle.PickleBuffer] = []
+        outline = memoryview(pickle.dumps(rows, 5, buffer_callback=arrays.append))
+        start, parts = self._file.tell(), [outline, *(array.raw() for array in arrays)]
+        self._file.writelines(parts)
+        self._file.flush()
+        self._written.append((start, [*map(len, parts)]))
+
+    def _read(self, start: int, sizes: list[int]) -> TypedRows:
+        outline, *arrays = parts = [np.empty(size, np.uint8).data for size in sizes]
+        for part in parts:
+            if os.preadv(self._file.fileno(), [part], start) != len(part):
+                raise OSError("the temporary file of rows was cut short")
+            start += len(part)
+        # Only `add` has written these pickles: the file has no name to be opened by.
+        rows: TypedRows = pickle.loads(outline, buffers=arrays)
+        return rows
 
     @cached_property
     def _file(self) -> IO[bytes]:
