@@ -1,7 +1,7 @@
 """What regressors that are a function of the statistics share."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -91,6 +91,12 @@ class StatisticsRegressor(ShowsResult, RegressorMixin, BaseEstimator, Generic[So
     def _design_for(statistics: Statistics, parameters: Parameters) -> TableDesign | None:
         references = needs_references(parameters["prior"], parameters["prior_variance"])
         return statistics._model_design(references, parameters["fit_intercept"])
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> Any:
+        """scikit-learn reads the signature on each call, which is a tenth of a narrow fit."""
+        return super()._get_param_names()
 
     def _targets(self, y: Any) -> Any:
         return y
