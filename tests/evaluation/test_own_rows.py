@@ -63,6 +63,15 @@ def test_a_pickled_logistic_summary_has_no_row():
     assert (str(twin), twin.to_dict()) == (str(summary), summary.to_dict())
 
 
+@pytest.mark.parametrize("estimator", [None, pb.AdditiveRegressor()])
+def test_a_pickled_certified_summary_has_no_target(estimator):
+    options = {"estimator": estimator, "target_range": (0, 50), "random_state": 0}
+    summary = pb.CertifiedRegressor(**options).fit(X, Y).summary()
+    pickled = pickle.dumps(summary)
+    assert not any(value.tobytes() in pickled for value in Y)
+    assert str(pickle.loads(pickled)) == str(summary)
+
+
 @pytest.mark.parametrize("damage", [{"accuracy": np.inf}, {"log_loss": 10**400}, {"rows": -1}])
 def test_damaged_checks_are_refused(damage, tmp_path):
     pb.save(pb.BayesianLogisticClassifier().fit(X, Y > 4), path := tmp_path / "a.model")

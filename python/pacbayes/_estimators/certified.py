@@ -71,7 +71,9 @@ class CertifiedSummary(Described):
     """
 
     def __init__(self, description: Description) -> None:
-        self._found = description
+        # Only a page needs these. The values would not pickle, and the panels hold rows.
+        opening = [section._replace(panels=()) for section in description.opening]
+        self._found = description._replace(values=dict, opening=opening)
 
     def _description(self) -> Description:
         return self._found
