@@ -5,8 +5,10 @@
 namespace pacbayes::kernels {
 namespace {
 
-using Pair = double __attribute__((vector_size(16), aligned(8), may_alias));
-using Quad = double __attribute__((vector_size(32), aligned(8), may_alias));
+// Clang lowers an alignment only if the attribute is on the alias, and not on the type.
+using Pair [[gnu::aligned(8), gnu::may_alias]] = double __attribute__((vector_size(16)));
+using Quad [[gnu::aligned(8), gnu::may_alias]] = double __attribute__((vector_size(32)));
+static_assert(alignof(Pair) == alignof(double) && alignof(Quad) == alignof(double));
 
 // out[k] += factor * values[k] for k < width, which is `fixed` unless that is 0.
 template <int fixed>
