@@ -42,7 +42,7 @@ def figures(value: float) -> str:
 def duration(seconds: float) -> str:
     units = [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
     size, unit = next((pair for pair in units if seconds >= pair[0]), units[-1])
-    return f"{figures(seconds / size)} {unit}"
+    return f"{figures(seconds / size)}\N{NO-BREAK SPACE}{unit}"
 
 
 def markdown(rows: Sequence[Row]) -> str:
