@@ -15,7 +15,7 @@ struct Fetch {
 
   PACBAYES_INLINE void one() {
     __builtin_prefetch(next, 0, 2);
-    next += step;
+    next = in_register(next + step);
   }
 };
 

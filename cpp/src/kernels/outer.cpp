@@ -1,7 +1,7 @@
-// The fast pass: a sum of the rows' outer products. A tile keeps the products of one strip's
-// columns with a few other strips in registers. The multipliers bound it, so other work hides
-// behind them: each tile fetches its share of the next block, and one tile of each strip packs the
-// next.
+// The fast pass: a sum of the rows' outer products. Strips are packed in pairs, and a pair's own
+// products are taken while its rows are still in registers. Tiles take the rest: each keeps the
+// products of one strip's columns with a few earlier strips in registers. Every loop also fetches
+// its share of the next block.
 
 #include "kernels/outer.hpp"
 
@@ -11,8 +11,10 @@
 namespace pacbayes::kernels {
 namespace {
 
-constexpr int widest_tile = lanes > 2 ? 3 : registers == 32 ? 8 : 5;
-constexpr int packing_width = 2;  // which leaves registers for the packing
+// A low tile leaves registers for more strips.
+constexpr int widest_tile(Index height) {
+  return lanes == 2 ? (registers == 32 ? 8 : 5) : height == 1 ? 6 : height == 2 ? 4 : 3;
+}
 
 // The first `height` columns of strip `top`, against `width` strips from `left`.
 struct Tile {
@@ -20,114 +22,57 @@ struct Tile {
   Index left;
   Index height;
   Index width;
-  bool packs;  // the strip after `top`
 };
 
-// The first strip's own products are in no tile. Wide blocks go in bands of strips that fit the
-// second-level cache.
+// Wide blocks go in bands of strips that fit the second-level cache.
 template <class Visit>
 PACBAYES_INLINE void for_tiles(Index columns, const Visit& visit) {
   constexpr Index band = 120 / lanes;
   const Index strips = (columns + lanes - 1) / lanes;
   for (Index start = 0; start < strips; start += band) {
-    for (Index top = start > 0 ? start : 1; top < strips; ++top) {
+    for (Index top = start; top < strips; ++top) {
       const Index height = smaller(lanes, columns - top * lanes);
-      const Index end = smaller(top + 1, start + band);
+      const Index end = smaller(top - top % 2, start + band);
       for (Index left = start; left < end;) {
-        const bool packs = left == 0 && top + 1 < strips && columns <= Strips::narrow;
         // A tile one strip wide has too few sums to keep the multipliers busy.
-        const Index rest = end - left;
-        const Index width = packs                     ? packing_width
-                            : rest == widest_tile + 1 ? rest / 2
-                                                      : smaller(rest, widest_tile);
-        visit(Tile{top, left, height, width, packs});
+        const Index rest = end - left, widest = widest_tile(height);
+        const Index width = rest == widest + 1 ? rest / 2 : smaller(rest, widest);
+        visit(Tile{top, left, height, width});
         left += width;
       }
     }
   }
 }
 
-// What a block's tiles share, and the strip that is to be packed next.
-struct Block {
-  Index stride;
-  Index padded_rows;
-  const double* row_scale;
-  StripTask next;
-  double* next_totals;
-};
-
 // In a step, a loop that packs can fetch as much memory as it reads.
-constexpr int prefetches_a_step(bool packs) {
-  constexpr int lines = step_rows * sizeof(Vector) / 64;
-  return packs ? lines : (lines + 1) / 2;
+constexpr int prefetches_of_a_strip = step_rows * sizeof(Vector) / 64;
+constexpr int prefetches_of_a_pair = 2 * prefetches_of_a_strip;
+constexpr int prefetches_of_a_tile = lanes == 8 ? 4 : prefetches_of_a_strip;
+
+template <int a_step>
+PACBAYES_INLINE void fetch_for_row(Fetch& fetch, int k) {
+  PACBAYES_UNROLL
+  for (int n = k * a_step / step_rows; n < (k + 1) * a_step / step_rows; ++n) fetch.one();
 }
 
 PACBAYES_INLINE void add_to(double* out, Vector sum) { store(out, load(out) + sum); }
 
-// Shifts and scales a strip's rows, stores them, and sums them with their scales.
-template <class Reader, bool scaled>
-class Packer {
- public:
-  static constexpr bool packs = true;
-
-  PACBAYES_INLINE explicit Packer(const Block& block)
-      : read_(block.next),
-        row_scale_(block.row_scale),
-        strip_(block.next.out),
-        shifts_(load(block.next.shifts)) {}
-
-  // Rows take turns among `sets` <= 2 totals.
-  PACBAYES_INLINE Vector pack(Index first, int k, int sets) {
-    Vector row = read_(first, k) - shifts_;
-    Vector& total = totals_[k % sets];
-    if constexpr (scaled) {
-      const Vector scale = broadcast(row_scale_[first + k]);
-      row *= scale;
-      add_product(total, row, scale);
-    } else {
-      total = in_register(total + row);
-    }
-    store(strip_ + (first + k) * lanes, row);
-    return row;
-  }
-
-  PACBAYES_INLINE void finish(const Block& block) const {
-    add_to(block.next_totals, totals_[0] + totals_[1]);
-  }
-
- private:
-  Reader read_;
-  const double* row_scale_;
-  double* strip_;
-  Vector shifts_;
-  Vector totals_[2] = {};
-};
-
-struct NoPacker {
-  static constexpr bool packs = false;
-  PACBAYES_INLINE explicit NoPacker(const Block& /*block*/) {}
-};
-
-// `far` strips do not fit the first-level cache. A tile of no height only packs. A loop that might
-// not run at all would have GCC keep the sums on the stack.
-template <int height, int width, bool far, class Pack>
-void multiply_tile(const double* top, const double* left, double* out, Fetch fetch,
-                   const Block& block) {
+// `far` strips do not fit the first-level cache. A loop that might not run at all would have GCC
+// keep the sums on the stack.
+template <int height, int width, bool far>
+void multiply_tile(const double* top, const double* left, Index stride, Index count, double* out,
+                   Fetch fetch) {
   // Rows take turns between two sets of sums, where one has too few to hide their latency.
   constexpr int size = height * width, sets = size <= 6 ? 2 : 1;
-  constexpr int fetch_period = step_rows / prefetches_a_step(Pack::packs);
-  const Index stride = block.stride, count = block.padded_rows;
-  Pack packer(block);
-  Vector sums[sets][size > 0 ? size : 1] = {};
+  Vector sums[sets][size] = {};
   Index first = 0;
   do {
     PACBAYES_UNROLL
     for (int k = 0; k < step_rows; ++k, top += lanes, left += lanes) {
-      if (k % fetch_period == 0) fetch.one();
-      if constexpr (Pack::packs) packer.pack(first, k, sets);
+      fetch_for_row<prefetches_of_a_tile>(fetch, k);
       Vector held[width];
       PACBAYES_UNROLL
-      for (int j = 0; j < width && height > 0; ++j) {
+      for (int j = 0; j < width; ++j) {
         if (far && (lanes == 8 || k % 2 == 0)) __builtin_prefetch(left + j * stride + 64);
         held[j] = load(left + j * stride);
       }
@@ -140,44 +85,79 @@ void multiply_tile(const double* top, const double* left, double* out, Fetch fet
       }
     }
   } while ((first += step_rows) < count);
-  if constexpr (Pack::packs) packer.finish(block);
   PACBAYES_UNROLL
   for (int k = 0; k < size; ++k) {
     add_to(out + k * lanes, sets > 1 ? sums[0][k] + sums[sets - 1][k] : sums[0][k]);
   }
 }
 
-// The first strip has no tile before it, so it is multiplied as it is packed. A row times its
-// rotations by up to half a turn holds every product.
-constexpr int rotations = lanes / 2 + 1;
+// Shifts and scales row first + k, stores it in its strip, and sums it with its scale.
+template <class Reader>
+PACBAYES_INLINE Vector pack(Reader& read, const StripTask& task, const double* row_scale,
+                            Index first, int k, Vector& total) {
+  Vector row = read(first, k) - load(task.shifts);
+  if (row_scale) {
+    const Vector scale = broadcast(row_scale[first + k]);
+    row *= scale;
+    add_product(total, row, scale);
+  } else {
+    total = in_register(total + row);
+  }
+  store(task.out + (first + k) * lanes, row);
+  return row;
+}
 
-template <class Pack>
-void multiply_first(const double* /*top*/, const double* /*left*/, double* out, Fetch fetch,
-                    const Block& block) {
-  Pack packer(block);
-  Vector sums[2][rotations] = {};
-  const Index count = block.padded_rows;
+// A row of a strip, times its rotations by up to half a turn, holds each of its products. The same
+// rotations of two strips' rows hold each product across them, and need few registers at a time.
+constexpr int half_turn = lanes / 2, rotations = half_turn + 1;
+
+// A strip has a vector of plain sums and then its own products. A pair has those across at its end.
+constexpr int sums_of_a_strip = 1 + rotations, sums_of_a_pair = 2 * sums_of_a_strip + lanes;
+
+template <class First, class Second, bool scaled>
+void multiply_pair(const StripTask (&tasks)[2], const double* scales, double* out, Fetch fetch) {
+  constexpr bool both = !__is_same(Second, NoStrip);
+  constexpr int size = both ? sums_of_a_pair : sums_of_a_strip, sets = both ? 1 : 2;
+  const StripTask one = tasks[0], two = tasks[1];
+  First read_first(one);
+  Second read_second(two);
+  if (scaled && !scales) __builtin_unreachable();
+  const double* row_scale = scaled ? scales : nullptr;
+  Vector sums[sets][size] = {};
   Index first = 0;
   do {
     PACBAYES_UNROLL
     for (int k = 0; k < step_rows; ++k) {
-      if (k % (step_rows / prefetches_a_step(true)) == 0) fetch.one();
-      const Vector row = packer.pack(first, k, 2);
+      fetch_for_row<both ? prefetches_of_a_pair : prefetches_of_a_strip>(fetch, k);
+      Vector *of_a = sums[k % sets], *of_b = of_a + both * sums_of_a_strip;
+      Vector* across = of_b + sums_of_a_strip;
+      const Vector a = pack(read_first, one, row_scale, first, k, of_a[0]);
+      Vector b = a;
+      if constexpr (both) b = pack(read_second, two, row_scale, first, k, of_b[0]);
       PACBAYES_UNROLL
-      for (int by = 0; by < rotations; ++by) {
-        add_product(sums[k % 2][by], rotated(row, by), row);
+      for (int by = half_turn; by >= 0; --by) {
+        const Vector turned = rotated(a, by);
+        add_product(of_a[1 + by], turned, a);
+        if constexpr (both) add_product(across[by], turned, b);
+      }
+      PACBAYES_UNROLL
+      for (int by = half_turn; by >= 0 && both; --by) {
+        const Vector turned = rotated(b, by);
+        add_product(of_b[1 + by], turned, b);
+        if (by % half_turn != 0) add_product(across[lanes - by], turned, a);
       }
     }
-  } while ((first += step_rows) < count);
-  packer.finish(block);
+  } while ((first += step_rows) < one.count);
   PACBAYES_UNROLL
-  for (int by = 0; by < rotations; ++by) add_to(out + by * lanes, sums[0][by] + sums[1][by]);
+  for (int k = 0; k < size; ++k) {
+    add_to(out + k * lanes, sets > 1 ? sums[0][k] + sums[sets - 1][k] : sums[0][k]);
+  }
 }
 
 // One feature and its target would leave most lanes idle, so here each lane takes its own rows.
 // The processor follows two such plain streams without being asked.
 template <class Read>
-PACBAYES_INLINE void multiply_pair(const Read& read, Index count, double* totals, double* out) {
+PACBAYES_INLINE void multiply_two_columns(const Read& read, Index count, double* out) {
   Vector sum_x{}, sum_y{}, xx{}, xy{}, yy{};
   for (Index row = 0; row < count; row += lanes) {
     const Vector x = read(0, row), y = read(1, row);
@@ -187,82 +167,68 @@ PACBAYES_INLINE void multiply_pair(const Read& read, Index count, double* totals
     xy = multiply_add(x, y, xy);
     yy = multiply_add(y, y, yy);
   }
-  add_to(totals, Vector{sum_of_lanes(sum_x), sum_of_lanes(sum_y)});
-  add_to(out, Vector{sum_of_lanes(xx), sum_of_lanes(yy)});
-  add_to(out + lanes, broadcast(sum_of_lanes(xy)));
+  add_to(out, Vector{sum_of_lanes(sum_x), sum_of_lanes(sum_y)});
+  add_to(out + lanes, Vector{sum_of_lanes(xx), sum_of_lanes(yy)});
+  add_to(out + 2 * lanes, broadcast(sum_of_lanes(xy)));
 }
 
-using Multiplier = void (*)(const double*, const double*, double*, Fetch, const Block&);
+using Multiplier = decltype(&multiply_tile<1, 1, false>);
 
-template <bool far, int height = lanes, int width = widest_tile>
+template <bool far, int height = lanes, int width = widest_tile(height)>
 PACBAYES_INLINE Multiplier multiplier_for(const Tile& tile) {
-  if constexpr (height > 1) {
-    if (tile.height < height) return multiplier_for<far, height - 1, width>(tile);
+  if constexpr (height > 1 && width == widest_tile(height)) {
+    if (tile.height < height) return multiplier_for<far, height - 1>(tile);
   }
   if constexpr (width > 1) {
     if (tile.width < width) return multiplier_for<far, height, width - 1>(tile);
   }
-  return multiply_tile<height, width, far, NoPacker>;
+  return multiply_tile<height, width, far>;
 }
 
-// The loops that can pack a strip.
-enum Loop : unsigned char { with_rotations, alone, in_tile };
-
-template <class Reader>
+template <class First, class Second>
 struct Packing {
-  template <bool scaled>
-  static constexpr Multiplier by_loop[3] = {
-      multiply_first<Packer<Reader, scaled>>, multiply_tile<0, 1, false, Packer<Reader, scaled>>,
-      multiply_tile<lanes, packing_width, false, Packer<Reader, scaled>>};
-  static constexpr const Multiplier* entries[2] = {by_loop<false>, by_loop<true>};
+  static constexpr decltype(&multiply_pair<First, Second, false>) entries[2] = {
+      multiply_pair<First, Second, false>, multiply_pair<First, Second, true>};
 };
 
-// The sums are a vector of plain sums for each strip, the first strip's products, and the tiles'.
+// The sums are the pairs' and then the tiles'.
 void add_products(const Source& source, Index begin, Index count, const double* row_scale,
                   const Strips& strips, Upcoming upcoming, double* sums) {
   const Index columns = source.column_count, strip_count = (columns + lanes - 1) / lanes;
   if (columns == 2 && count % lanes == 0 && !row_scale) {
-    const StripTask pair{source.columns, 2, source.index, source.shifts, begin, count, nullptr};
-    return with_column_reader(
-        pair, [&](const auto& read) { multiply_pair(read, count, sums, sums + lanes); });
+    const StripTask task{source.columns, 2, source.index, source.shifts, begin, count, nullptr};
+    return with_column_reader(task,
+                              [&](const auto& read) { multiply_two_columns(read, count, sums); });
   }
-  // A tile would stall on a wide block's rows, which lie far apart and beyond the nearer caches.
-  const bool wide = columns > Strips::narrow;
-  const Index packed_ahead = wide ? strip_count : smaller(strip_count, 2);
-  Index prefetches = strip_count * prefetches_a_step(true);
-  for_tiles(columns,
-            [&](const Tile& tile) { prefetches += tile.packs ? 0 : prefetches_a_step(false); });
+  Index prefetches =
+      strip_count / 2 * prefetches_of_a_pair + strip_count % 2 * prefetches_of_a_strip;
+  for_tiles(columns, [&](const Tile& /*tile*/) { prefetches += prefetches_of_a_tile; });
   Fetcher fetcher(upcoming, prefetches * ((count + step_rows - 1) / step_rows));
-  Block block{
-      strips.stride, 0, row_scale, {nullptr, 0, source.index, nullptr, begin, 0, nullptr}, nullptr};
-  const auto packer_of = [&](Index strip, Loop loop) __attribute__((always_inline)) {
-    block.next.columns = source.columns + strip * lanes;
-    block.next.column_count = smaller(lanes, columns - strip * lanes);
-    block.next.shifts = source.shifts + strip * lanes;
-    block.next.out = strips.values + strip * strips.stride;
-    block.next_totals = sums + strip * lanes;
-    return table_for_reader<Packing>(block.next)[row_scale != nullptr][loop];
-  };
-  for (Index done = 0; done < count; done += block.next.count) {
+  const auto values = [&](Index strip) { return strips.values + strip * strips.stride; };
+  for (Index done = 0, size = 0; done < count; done += size) {
     // Rows past the last whole step go by themselves, since they need the slowest reader.
     const Index rest = count - done;
-    block.next.count = rest < step_rows ? rest : smaller(strips.rows, rest - rest % step_rows);
-    block.next.begin = begin + done;
-    block.padded_rows = rest < step_rows ? step_rows : block.next.count;
-    block.row_scale = row_scale ? row_scale + done : nullptr;
-    const Index steps = block.padded_rows / step_rows;
-    double* out = sums + strip_count * lanes;
-    for (Index strip = 0; strip < packed_ahead; ++strip) {
-      const Multiplier pack = packer_of(strip, strip == 0 ? with_rotations : alone);
-      pack(out, out, out, fetcher.share(steps * prefetches_a_step(true)), block);
+    size = rest < step_rows ? rest : smaller(strips.rows, rest - rest % step_rows);
+    const Index steps = (size + step_rows - 1) / step_rows;
+    const auto task = [&](Index strip) {
+      const Index j = strip * lanes, width = smaller(lanes, columns - j);
+      return StripTask{source.columns + j, width, source.index, source.shifts + j,
+                       begin + done,       size,  values(strip)};
+    };
+    double* out = sums;
+    for (Index strip = 0; strip < strip_count; strip += 2) {
+      const bool both = strip + 1 < strip_count;
+      const StripTask tasks[2] = {task(strip), both ? task(strip + 1) : StripTask{}};
+      table_for_readers<Packing>(tasks[0], tasks[1])[row_scale != nullptr](
+          tasks, row_scale ? row_scale + done : nullptr, out,
+          fetcher.share(steps * (both ? prefetches_of_a_pair : prefetches_of_a_strip)));
+      out += (both ? sums_of_a_pair : sums_of_a_strip) * lanes;
     }
-    out += rotations * lanes;
     for_tiles(columns, [&](const Tile& tile) __attribute__((always_inline)) {
-      const Multiplier multiply = tile.packs ? packer_of(tile.top + 1, in_tile)
-                                  : wide     ? multiplier_for<true>(tile)
-                                             : multiplier_for<false>(tile);
-      multiply(strips.values + tile.top * strips.stride, strips.values + tile.left * strips.stride,
-               out, fetcher.share(steps * prefetches_a_step(tile.packs)), block);
+      const Multiplier multiply =
+          columns > Strips::narrow ? multiplier_for<true>(tile) : multiplier_for<false>(tile);
+      multiply(values(tile.top), values(tile.left), strips.stride, steps * step_rows, out,
+               fetcher.share(steps * prefetches_of_a_tile));
       out += tile.height * tile.width * lanes;
     });
   }
@@ -276,22 +242,25 @@ void collect(Index columns, double* sums, double* triangle) {
     sums += lanes;
     return sum;
   };
-  const auto move_to = [&](double* out, Index room) {
-    room < lanes ? store_first(out, take(), room) : store(out, take());
-  };
-  for (Index j = 0; j < columns; j += lanes) move_to(row(columns) + j, columns - j);
-  for (Index by = 0; by < rotations; ++by) {
+  // The products of two strips, which start at those columns and were rotated by so much.
+  const auto take_rotated = [&](Index first, Index first_by, Index second, Index second_by) {
     const Vector products = take();
-    for (Index j = 0; j < smaller(lanes, columns); ++j) {
-      const Index i = (j + by) % lanes;
-      if (i < columns) (i < j ? row(j)[i] : row(i)[j]) = products[j];
+    for (Index lane = 0; lane < lanes; ++lane) {
+      const Index i = first + (lane + first_by) % lanes, j = second + (lane + second_by) % lanes;
+      if (i < columns && j < columns) (i < j ? row(j)[i] : row(i)[j]) = products[lane];
+    }
+  };
+  for (Index j = 0; j < columns; j += lanes) {
+    double* totals = row(columns) + j;
+    columns - j < lanes ? store_first(totals, take(), columns - j) : store(totals, take());
+    for (Index by = 0; by < rotations; ++by) take_rotated(j, by, j, 0);
+    for (Index k = 0; k < lanes && j / lanes % 2 == 1; ++k) {
+      k <= half_turn ? take_rotated(j - lanes, k, j, 0) : take_rotated(j - lanes, 0, j, lanes - k);
     }
   }
   for_tiles(columns, [&](const Tile& tile) {
     for (Index i = tile.top * lanes; i < tile.top * lanes + tile.height; ++i) {
-      for (Index j = tile.left * lanes; j < (tile.left + tile.width) * lanes; j += lanes) {
-        move_to(row(i) + j, i + 1 - j);
-      }
+      for (Index j = tile.left; j < tile.left + tile.width; ++j) store(row(i) + j * lanes, take());
     }
   });
 }

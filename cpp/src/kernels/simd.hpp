@@ -10,6 +10,8 @@
 #include <arm_neon.h>
 #endif
 
+#include <cstddef>
+
 #include "pacbayes/machine/index.hpp"
 
 #define PACBAYES_INLINE [[gnu::always_inline]] inline
@@ -59,6 +61,12 @@ PACBAYES_INLINE Vector in_register(Vector value) {
   __asm__("" : "+v"(value));
 #endif
   return value;
+}
+
+// Keeps the compiler from giving each row of an unrolled loop an address of its own.
+PACBAYES_INLINE const std::byte* in_register(const std::byte* address) {
+  __asm__("" : "+r"(address));
+  return address;
 }
 
 // Subtracting zero changes no value, not even -0, so it compiles to a plain broadcast.

@@ -35,8 +35,12 @@ struct Addresses {
         row_stride(column.row_stride),
         index(picked ? task.index + task.begin : nullptr) {}
 
-  PACBAYES_INLINE const std::byte* operator[](Index row) const {
-    return data + (picked ? index[row] : row) * row_stride;
+  // Rows in order must be asked for in order.
+  PACBAYES_INLINE const std::byte* operator[](Index row) {
+    if constexpr (picked) return data + index[row] * row_stride;
+    const std::byte* address = data;
+    data = in_register(data + row_stride);
+    return address;
   }
 };
 
@@ -47,7 +51,7 @@ struct Run {
 
   PACBAYES_INLINE explicit Run(const StripTask& task) : run(task, task.columns[0]) {}
 
-  PACBAYES_INLINE Vector operator()(Index first, int k) const {
+  PACBAYES_INLINE Vector operator()(Index first, int k) {
     return read_vector<Number>(run[first + k]);
   }
 };
@@ -66,7 +70,7 @@ struct RunAndColumn {
         run(task, task.columns[0]),
         last(task, task.columns[length]) {}
 
-  PACBAYES_INLINE Vector operator()(Index first, int k) const {
+  PACBAYES_INLINE Vector operator()(Index first, int k) {
     const std::byte* start = run[first + k];
     const Vector column = broadcast(read_one<Last>(last[first + k]));
     constexpr bool single = sizeof(Number) == sizeof(float);
@@ -130,7 +134,7 @@ struct Copied {
 
   template <class Number, bool picked>
   static void copy(const StripTask& task, Index lane) {
-    const Addresses<picked> column(task, task.columns[lane]);
+    Addresses<picked> column(task, task.columns[lane]);
     const Index count = task.count;
     double* out = task.out + lane;
 #pragma GCC unroll 4
@@ -153,30 +157,58 @@ struct Copied {
   }
 };
 
-template <template <class> class Table, class Number, bool picked>
-PACBAYES_INLINE const auto& table_for_reader_of(const StripTask& task) {
-  if (task.columns->adjacent >= lanes) return Table<Run<Number, picked>>::entries;
-#ifdef __AVX2__
-  if (task.columns->adjacent >= task.column_count - 1) {
-    const bool single_last = task.columns[task.column_count - 1].single_precision;
-    if (!single_last) return Table<RunAndColumn<Number, double, picked>>::entries;
-    if constexpr (sizeof(Number) == sizeof(float) && !picked)
-      return Table<RunAndColumn<float, float, false>>::entries;
-  }
-#endif
-  return are_dense<Number>(task) ? Table<DenseColumns<Number>>::entries : Table<Copied>::entries;
+// In place of the second reader, for a last strip that has no partner.
+struct NoStrip {
+  PACBAYES_INLINE explicit NoStrip(const StripTask& /*task*/) {}
+};
+
+template <class Number>
+PACBAYES_INLINE bool starts_run(const StripTask& task, Index length) {
+  return task.columns->adjacent >= length &&
+         task.columns->single_precision == (sizeof(Number) == sizeof(float));
 }
 
-// Table<Reader>::entries, for the quickest reader that can take the strip.
-template <template <class> class Table>
-PACBAYES_INLINE const auto& table_for_reader(const StripTask& task) {
-  if (task.count % step_rows != 0) return Table<Copied>::entries;
-  if (task.columns->single_precision) {
-    return task.index ? table_for_reader_of<Table, float, true>(task)
-                      : table_for_reader_of<Table, float, false>(task);
+// Table<First, Second>::entries, where Second is `Usual` if the strip is `usual`.
+template <template <class, class> class Table, class First, class Usual>
+PACBAYES_INLINE const auto& table_for_second(const StripTask& second, bool usual) {
+  if (second.column_count == 0) return Table<First, NoStrip>::entries;
+  return usual ? Table<First, Usual>::entries : Table<First, Copied>::entries;
+}
+
+template <template <class, class> class Table, class Number, bool picked>
+PACBAYES_INLINE const auto& table_for_readers_of(const StripTask& first, const StripTask& second) {
+  using Whole = Run<Number, picked>;
+  const bool alone = second.column_count == 0, is_whole = starts_run<Number>(first, lanes);
+  const StripTask& last = alone ? first : second;
+  const bool are_whole = is_whole && starts_run<Number>(last, lanes);
+#ifdef __AVX2__
+  // A strip of one column is a run of no length, and so of any type.
+  if (!are_whole && (alone || is_whole) &&
+      (last.column_count == 1 || starts_run<Number>(last, last.column_count - 1))) {
+    const auto ending_in = [&]<class Last>(Last) -> const auto& {
+      using Ending = RunAndColumn<Number, Last, picked>;
+      return alone ? Table<Ending, NoStrip>::entries : Table<Whole, Ending>::entries;
+    };
+    if (!last.columns[last.column_count - 1].single_precision) return ending_in(0.0);
+    if constexpr (sizeof(Number) == sizeof(float) && !picked) return ending_in(0.0F);
   }
-  return task.index ? table_for_reader_of<Table, double, true>(task)
-                    : table_for_reader_of<Table, double, false>(task);
+#endif
+  if (is_whole) return table_for_second<Table, Whole, Whole>(second, are_whole);
+  if (!are_dense<Number>(first)) return table_for_second<Table, Copied, Copied>(second, true);
+  using Dense = DenseColumns<Number>;
+  return table_for_second<Table, Dense, Dense>(second, are_dense<Number>(second));
+}
+
+// Table<First, Second>::entries, for the quickest readers that can take a pair of strips.
+template <template <class, class> class Table>
+PACBAYES_INLINE const auto& table_for_readers(const StripTask& first, const StripTask& second) {
+  if (first.count % step_rows != 0) return table_for_second<Table, Copied, Copied>(second, true);
+  if (first.columns->single_precision) {
+    return first.index ? table_for_readers_of<Table, float, true>(first, second)
+                       : table_for_readers_of<Table, float, false>(first, second);
+  }
+  return first.index ? table_for_readers_of<Table, double, true>(first, second)
+                     : table_for_readers_of<Table, double, false>(first, second);
 }
 
 // Calls use(read), where read(j, first) is `lanes` rows of column j, less its shift.
