@@ -16,37 +16,28 @@ constexpr int widest_tile(Index height) {
   return lanes == 2 ? (registers == 32 ? 8 : 5) : height == 1 ? 6 : height == 2 ? 4 : 3;
 }
 
-// The first `height` columns of strip `top`, against `width` strips from `left`.
-struct Tile {
-  Index top;
-  Index left;
-  Index height;
-  Index width;
-};
-
 // Wide blocks go in bands of strips that fit the second-level cache.
-template <class Visit>
-PACBAYES_INLINE void for_tiles(Index columns, const Visit& visit) {
-  constexpr Index band = 120 / lanes;
+Index list_tiles(Index columns, Tile* list) {
+  constexpr int band = 120 / lanes;
   const Index strips = (columns + lanes - 1) / lanes;
-  for (Index start = 0; start < strips; start += band) {
-    for (Index top = start; top < strips; ++top) {
-      const Index height = smaller(lanes, columns - top * lanes);
-      const Index end = smaller(top - top % 2, start + band);
-      for (Index left = start; left < end;) {
+  Index count = 0;
+  for (int start = 0; start < strips; start += band) {
+    for (int top = start; top < strips; ++top) {
+      const auto height = static_cast<int>(smaller(lanes, columns - top * lanes));
+      const Index end = smaller(top - top % 2, start + band), widest = widest_tile(height);
+      for (int left = start, width = 0; left < end; left += width, ++count) {
         // A tile one strip wide has too few sums to keep the multipliers busy.
-        const Index rest = end - left, widest = widest_tile(height);
-        const Index width = rest == widest + 1 ? rest / 2 : smaller(rest, widest);
-        visit(Tile{top, left, height, width});
-        left += width;
+        const Index rest = end - left;
+        width = static_cast<int>(rest == widest + 1 ? rest / 2 : smaller(rest, widest));
+        if (list) list[count] = {top, left, height, width};
       }
     }
   }
+  return count;
 }
 
 // In a step, a loop that packs can fetch as much memory as it reads.
 constexpr int prefetches_of_a_strip = step_rows * sizeof(Vector) / 64;
-constexpr int prefetches_of_a_pair = 2 * prefetches_of_a_strip;
 constexpr int prefetches_of_a_tile = lanes == 8 ? 4 : prefetches_of_a_strip;
 
 template <int a_step>
@@ -91,12 +82,31 @@ void multiply_tile(const double* top, const double* left, Index stride, Index co
   }
 }
 
+// Rows that fit the strips.
+struct Block {
+  Source source;
+  Strips strips;
+  Index begin;
+  Index count;
+  const double* row_scale;
+
+  PACBAYES_INLINE double* values(Index strip) const {
+    return strips.values + strip * strips.stride;
+  }
+
+  PACBAYES_INLINE StripTask task(Index strip) const {
+    const Index j = strip * lanes, width = smaller(lanes, source.column_count - j);
+    return {source.columns + j, width, source.index, source.shifts + j, begin, count,
+            values(strip)};
+  }
+};
+
 // Shifts and scales row first + k, stores it in its strip, and sums it with its scale.
-template <class Reader>
+template <bool scaled, class Reader>
 PACBAYES_INLINE Vector pack(Reader& read, const StripTask& task, const double* row_scale,
                             Index first, int k, Vector& total) {
   Vector row = read(first, k) - load(task.shifts);
-  if (row_scale) {
+  if constexpr (scaled) {
     const Vector scale = broadcast(row_scale[first + k]);
     row *= scale;
     add_product(total, row, scale);
@@ -115,25 +125,24 @@ constexpr int half_turn = lanes / 2, rotations = half_turn + 1;
 constexpr int sums_of_a_strip = 1 + rotations, sums_of_a_pair = 2 * sums_of_a_strip + lanes;
 
 template <class First, class Second, bool scaled>
-void multiply_pair(const StripTask (&tasks)[2], const double* scales, double* out, Fetch fetch) {
+void multiply_pair(const Block& block, Index strip, double* out, Fetch fetch) {
   constexpr bool both = !__is_same(Second, NoStrip);
   constexpr int size = both ? sums_of_a_pair : sums_of_a_strip, sets = both ? 1 : 2;
-  const StripTask one = tasks[0], two = tasks[1];
+  const StripTask one = block.task(strip), two = block.task(strip + both);
   First read_first(one);
   Second read_second(two);
-  if (scaled && !scales) __builtin_unreachable();
-  const double* row_scale = scaled ? scales : nullptr;
+  const double* row_scale = block.row_scale;
   Vector sums[sets][size] = {};
   Index first = 0;
   do {
     PACBAYES_UNROLL
     for (int k = 0; k < step_rows; ++k) {
-      fetch_for_row<both ? prefetches_of_a_pair : prefetches_of_a_strip>(fetch, k);
+      fetch_for_row<(1 + both) * prefetches_of_a_strip>(fetch, k);
       Vector *of_a = sums[k % sets], *of_b = of_a + both * sums_of_a_strip;
       Vector* across = of_b + sums_of_a_strip;
-      const Vector a = pack(read_first, one, row_scale, first, k, of_a[0]);
+      const Vector a = pack<scaled>(read_first, one, row_scale, first, k, of_a[0]);
       Vector b = a;
-      if constexpr (both) b = pack(read_second, two, row_scale, first, k, of_b[0]);
+      if constexpr (both) b = pack<scaled>(read_second, two, row_scale, first, k, of_b[0]);
       PACBAYES_UNROLL
       for (int by = half_turn; by >= 0; --by) {
         const Vector turned = rotated(a, by);
@@ -173,68 +182,78 @@ PACBAYES_INLINE void multiply_two_columns(const Read& read, Index count, double*
 }
 
 using Multiplier = decltype(&multiply_tile<1, 1, false>);
+using Packer = decltype(&multiply_pair<Copied, NoStrip, false>);
 
-template <bool far, int height = lanes, int width = widest_tile(height)>
-PACBAYES_INLINE Multiplier multiplier_for(const Tile& tile) {
-  if constexpr (height > 1 && width == widest_tile(height)) {
-    if (tile.height < height) return multiplier_for<far, height - 1>(tile);
+// By a tile's height and width.
+template <bool far>
+struct Multipliers {
+  Multiplier of[lanes + 1][widest_tile(1) + 1] = {};
+
+  constexpr Multipliers() { fill<lanes, widest_tile(lanes)>(); }
+
+  template <int height, int width>
+  constexpr void fill() {
+    of[height][width] = multiply_tile<height, width, far>;
+    if constexpr (width > 1) {
+      fill<height, width - 1>();
+    } else if constexpr (height > 1) {
+      fill<height - 1, widest_tile(height - 1)>();
+    }
   }
-  if constexpr (width > 1) {
-    if (tile.width < width) return multiplier_for<far, height, width - 1>(tile);
-  }
-  return multiply_tile<height, width, far>;
-}
+};
+
+constexpr Multipliers<false> near_multipliers;
+constexpr Multipliers<true> far_multipliers;
 
 template <class First, class Second>
 struct Packing {
-  static constexpr decltype(&multiply_pair<First, Second, false>) entries[2] = {
-      multiply_pair<First, Second, false>, multiply_pair<First, Second, true>};
+  static constexpr Packer entries[2] = {multiply_pair<First, Second, false>,
+                                        multiply_pair<First, Second, true>};
 };
 
 // The sums are the pairs' and then the tiles'.
 void add_products(const Source& source, Index begin, Index count, const double* row_scale,
-                  const Strips& strips, Upcoming upcoming, double* sums) {
+                  const Strips& strips, Tiles tiles, Upcoming upcoming, double* sums) {
   const Index columns = source.column_count, strip_count = (columns + lanes - 1) / lanes;
   if (columns == 2 && count % lanes == 0 && !row_scale) {
     const StripTask task{source.columns, 2, source.index, source.shifts, begin, count, nullptr};
     return with_column_reader(task,
                               [&](const auto& read) { multiply_two_columns(read, count, sums); });
   }
-  Index prefetches =
-      strip_count / 2 * prefetches_of_a_pair + strip_count % 2 * prefetches_of_a_strip;
-  for_tiles(columns, [&](const Tile& /*tile*/) { prefetches += prefetches_of_a_tile; });
+  const Index prefetches = strip_count * prefetches_of_a_strip + tiles.count * prefetches_of_a_tile;
   Fetcher fetcher(upcoming, prefetches * ((count + step_rows - 1) / step_rows));
-  const auto values = [&](Index strip) { return strips.values + strip * strips.stride; };
-  for (Index done = 0, size = 0; done < count; done += size) {
+  const bool wide = columns > Strips::narrow;
+  const auto& multipliers = wide ? far_multipliers.of : near_multipliers.of;
+  Packer packers[Strips::narrow / lanes / 2];  // Narrow blocks are many, and reuse the choice.
+  Block block{source, strips, begin, 0, row_scale};
+  for (Index done = 0; done < count; done += block.count) {
     // Rows past the last whole step go by themselves, since they need the slowest reader.
     const Index rest = count - done;
-    size = rest < step_rows ? rest : smaller(strips.rows, rest - rest % step_rows);
-    const Index steps = (size + step_rows - 1) / step_rows;
-    const auto task = [&](Index strip) {
-      const Index j = strip * lanes, width = smaller(lanes, columns - j);
-      return StripTask{source.columns + j, width, source.index, source.shifts + j,
-                       begin + done,       size,  values(strip)};
-    };
+    block.count = rest < step_rows ? rest : smaller(strips.rows, rest - rest % step_rows);
+    block.begin = begin + done;
+    block.row_scale = row_scale ? row_scale + done : nullptr;
+    const Index steps = (block.count + step_rows - 1) / step_rows;
     double* out = sums;
     for (Index strip = 0; strip < strip_count; strip += 2) {
       const bool both = strip + 1 < strip_count;
-      const StripTask tasks[2] = {task(strip), both ? task(strip + 1) : StripTask{}};
-      table_for_readers<Packing>(tasks[0], tasks[1])[row_scale != nullptr](
-          tasks, row_scale ? row_scale + done : nullptr, out,
-          fetcher.share(steps * (both ? prefetches_of_a_pair : prefetches_of_a_strip)));
+      Packer& packer = packers[wide ? 0 : strip / 2];
+      if (wide || done == 0 || rest < step_rows) {
+        const StripTask second = both ? block.task(strip + 1) : StripTask{};
+        packer = table_for_readers<Packing>(block.task(strip), second)[row_scale != nullptr];
+      }
+      packer(block, strip, out, fetcher.share(steps * (1 + both) * prefetches_of_a_strip));
       out += (both ? sums_of_a_pair : sums_of_a_strip) * lanes;
     }
-    for_tiles(columns, [&](const Tile& tile) __attribute__((always_inline)) {
-      const Multiplier multiply =
-          columns > Strips::narrow ? multiplier_for<true>(tile) : multiplier_for<false>(tile);
-      multiply(values(tile.top), values(tile.left), strips.stride, steps * step_rows, out,
-               fetcher.share(steps * prefetches_of_a_tile));
-      out += tile.height * tile.width * lanes;
-    });
+    for (const Tile* tile = tiles.list; tile != tiles.list + tiles.count; ++tile) {
+      multipliers[tile->height][tile->width](block.values(tile->top), block.values(tile->left),
+                                             strips.stride, steps * step_rows, out,
+                                             fetcher.share(steps * prefetches_of_a_tile));
+      out += lanes * tile->height * tile->width;
+    }
   }
 }
 
-void collect(Index columns, double* sums, double* triangle) {
+void collect(Index columns, Tiles tiles, double* sums, double* triangle) {
   const auto row = [&](Index i) { return triangle + i * (i + 1) / 2; };
   const auto take = [&] {
     const Vector sum = load(sums);
@@ -258,15 +277,15 @@ void collect(Index columns, double* sums, double* triangle) {
       k <= half_turn ? take_rotated(j - lanes, k, j, 0) : take_rotated(j - lanes, 0, j, lanes - k);
     }
   }
-  for_tiles(columns, [&](const Tile& tile) {
-    for (Index i = tile.top * lanes; i < tile.top * lanes + tile.height; ++i) {
-      for (Index j = tile.left; j < tile.left + tile.width; ++j) store(row(i) + j * lanes, take());
+  for (const Tile* tile = tiles.list; tile != tiles.list + tiles.count; ++tile) {
+    for (Index i = tile->top * lanes; i < tile->top * lanes + tile->height; ++i) {
+      for (Index j = 0; j < tile->width; ++j) store(row(i) + (tile->left + j) * lanes, take());
     }
-  });
+  }
 }
 
 }  // namespace
 
-PACBAYES_DEFINE_KERNELS(OuterKernels, outer){lanes, add_products, collect};
+PACBAYES_DEFINE_KERNELS(OuterKernels, outer){lanes, list_tiles, add_products, collect};
 
 }  // namespace pacbayes::kernels

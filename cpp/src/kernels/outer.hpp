@@ -47,18 +47,34 @@ struct Upcoming {
   Index bytes;  // in all
 };
 
+// The first `height` columns of strip `top`, against `width` strips from `left`.
+struct Tile {
+  int top;
+  int left;
+  int height;
+  int width;
+};
+
+struct Tiles {
+  const Tile* list;
+  Index count;
+};
+
 struct OuterKernels {
   Index strip_width;
+
+  // Counts the tiles of so many columns, and writes them to `list` unless that is null.
+  Index (*list_tiles)(Index columns, Tile* list);
 
   // For `count` rows from `begin`, with z = (row - shifts) * row_scale, adds the outer product of z
   // with itself, and z * row_scale, to `sums`, which are in an order of the kernel's own.
   // `row_scale` may be null, and `strips` is scratch space.
   void (*add_products)(const Source& source, Index begin, Index count, const double* row_scale,
-                       const Strips& strips, Upcoming upcoming, double* sums);
+                       const Strips& strips, Tiles tiles, Upcoming upcoming, double* sums);
 
   // Moves the products to a lower triangle with its rows end to end, and the plain sums to the row
   // after it, and leaves zeros behind.
-  void (*collect)(Index columns, double* sums, double* triangle);
+  void (*collect)(Index columns, Tiles tiles, double* sums, double* triangle);
 };
 
 PACBAYES_DECLARE_KERNELS(OuterKernels, outer)

@@ -25,8 +25,10 @@ OuterProducts::OuterProducts(const Rows& data, std::span<const double> shifts)
       strip_rows_(data.columns() > Strips::narrow ? Strips::most_rows : Strips::narrow_rows),
       strips_(ceil_divide(data.columns(), kernels_.strip_width),
               strip_rows_ * kernels_.strip_width),
-      tiles_(1, (triangle_size(strips_.columns()) * kernels_.strip_width + strips_.columns()) *
-                    kernels_.strip_width) {
+      sums_(1, (triangle_size(strips_.columns()) * kernels_.strip_width + strips_.columns()) *
+                   kernels_.strip_width),
+      tiles_(kernels_.list_tiles(data.columns(), nullptr)) {
+  kernels_.list_tiles(data.columns(), tiles_.data());
   for (const ColumnGroup& group : data.groups()) {
     const bool by_row = group.column_stride == value_size(group);
     for (Index j = 0; j < group.columns; ++j) {
@@ -60,10 +62,10 @@ void OuterProducts::expect(const Rows& rows, Index begin, Index end, Index row_m
 }
 
 void OuterProducts::add(Index begin, Index count, const double* row_scale) {
-  kernels_.add_products({columns_.data(), data_.columns(), data_.index(), shifts_.data()}, begin,
-                        count, row_scale, {strips_.column(0), strips_.stride(), strip_rows_},
-                        {upcoming_.data(), std::ssize(upcoming_), upcoming_bytes_},
-                        tiles_.column(0));
+  kernels_.add_products(
+      {columns_.data(), data_.columns(), data_.index(), shifts_.data()}, begin, count, row_scale,
+      {strips_.column(0), strips_.stride(), strip_rows_}, {tiles_.data(), std::ssize(tiles_)},
+      {upcoming_.data(), std::ssize(upcoming_), upcoming_bytes_}, sums_.column(0));
   upcoming_.clear();
   upcoming_bytes_ = 0;
 }
@@ -76,7 +78,7 @@ void OuterProducts::add_in_order(Index begin, Index count, const double* row_sca
 }
 
 void OuterProducts::collect(double* triangle) {
-  kernels_.collect(data_.columns(), tiles_.column(0), triangle);
+  kernels_.collect(data_.columns(), {tiles_.data(), std::ssize(tiles_)}, sums_.column(0), triangle);
 }
 
 }  // namespace pacbayes

@@ -39,7 +39,8 @@ class OuterProducts {
   std::vector<double> shifts_;
   Index strip_rows_;
   Panel strips_;  // for its aligned memory, as is the next
-  Panel tiles_;
+  Panel sums_;
+  std::vector<kernels::Tile> tiles_;
   std::vector<kernels::Stretch> upcoming_;
   Index upcoming_bytes_ = 0;
 };
