@@ -109,6 +109,20 @@ def test_layout_changes_no_bit(instruction_set, layout, dtype):
             np.testing.assert_array_equal(got._sums.values(), expected._sums.values())
 
 
+@pytest.mark.parametrize("layout", ["C", "polars"])
+@pytest.mark.parametrize("types", [(np.float32, np.float64), (np.float64, np.float32)])
+def test_a_change_of_type_at_any_column_changes_no_bit(instruction_set, layout, types):
+    before, after = types
+    for d in range(1, 26):
+        X, y = (array.astype(np.float32).astype(float) for array in linear_data(203, d))
+        expected = pb.Statistics(precision="double").update(X, y)._sums.values()
+        for cut in [d] if layout == "C" else range(d + 1):
+            columns = {str(j): X[:, j].astype(before if j < cut else after) for j in range(d)}
+            given = X.astype(before) if layout == "C" else pl.DataFrame(columns)
+            got = pb.Statistics(precision="double").update(given, y.astype(after))
+            np.testing.assert_array_equal(got._sums.values(), expected)
+
+
 @pytest.mark.parametrize("layout", ["C", "Fortran", "strided", "pandas", "polars", "mapped"])
 def test_rows_are_not_copied(layout, tmp_path):
     X, y = linear_data(50_000, 8)

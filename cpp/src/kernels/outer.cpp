@@ -13,7 +13,8 @@ namespace {
 
 // A low tile leaves registers for more strips.
 constexpr int widest_tile(Index height) {
-  return lanes == 2 ? (registers == 32 ? 8 : 5) : height == 1 ? 6 : height == 2 ? 4 : 3;
+  if (lanes == 2) return registers == 32 ? 8 : 5;
+  return height == 1 ? 6 : height == 2 ? 4 : 3;
 }
 
 // Wide blocks go in bands of strips that fit the second-level cache.
@@ -36,9 +37,10 @@ Index list_tiles(Index columns, Tile* list) {
   return count;
 }
 
-// In a step, a loop that packs can fetch as much memory as it reads.
+// In a step, a loop that packs can fetch as much memory as it reads. A tile, which reads none,
+// fetches at most a line in two rows.
 constexpr int prefetches_of_a_strip = step_rows * sizeof(Vector) / 64;
-constexpr int prefetches_of_a_tile = lanes == 8 ? 4 : prefetches_of_a_strip;
+constexpr int prefetches_of_a_tile = lanes > 2 ? step_rows / 2 : 1;
 
 template <int a_step>
 PACBAYES_INLINE void fetch_for_row(Fetch& fetch, int k) {
