@@ -44,8 +44,9 @@ constexpr int prefetches_of_a_tile = lanes > 2 ? step_rows / 2 : 1;
 
 template <int a_step>
 PACBAYES_INLINE void fetch_for_row(Fetch& fetch, int k) {
+  const Index share = (k + 1) * Index{a_step} / step_rows - k * Index{a_step} / step_rows;
   PACBAYES_UNROLL
-  for (int n = k * a_step / step_rows; n < (k + 1) * a_step / step_rows; ++n) fetch.one();
+  for (Index n = 0; n < share; ++n) fetch.one();
 }
 
 PACBAYES_INLINE void add_to(double* out, Vector sum) { store(out, load(out) + sum); }
