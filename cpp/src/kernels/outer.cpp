@@ -125,7 +125,7 @@ PACBAYES_INLINE Vector pack(Reader& read, const StripTask& task, const double* r
 constexpr int half_turn = lanes / 2, rotations = half_turn + 1;
 
 // A strip has a vector of plain sums and then its own products. A pair has those across at its end.
-constexpr int sums_of_a_strip = 1 + rotations, sums_of_a_pair = 2 * sums_of_a_strip + lanes;
+constexpr Index sums_of_a_strip = 1 + rotations, sums_of_a_pair = 2 * sums_of_a_strip + lanes;
 
 template <class First, class Second, bool scaled>
 void multiply_pair(const Block& block, Index strip, double* out, Fetch fetch) {
